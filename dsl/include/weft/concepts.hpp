@@ -1,0 +1,69 @@
+// What counts as an expression, and what can be known about one at compile time.
+#pragma once
+
+#include <weft/element.hpp>
+
+#include <array>
+#include <concepts>
+#include <type_traits>
+
+namespace weft {
+namespace detail {
+
+/// Tensors, views and nodes derive from this, which also lets ADL find weft's operators.
+struct expression_base {};
+
+/// What an op returns after a compile-time error. Other ops pass it on in silence, so that one
+/// mistake gives one message.
+struct invalid : expression_base {
+  using value_type = float;
+  static constexpr std::size_t rank = 0;
+  static std::array<index_t, 0> shape() { return {}; }
+};
+
+}  // namespace detail
+
+/// A tensor, a view or a lazy node. It has a `value_type`, a static `rank` and a `shape()`.
+template <class E>
+concept expression = std::is_base_of_v<detail::expression_base, std::remove_cvref_t<E>>;
+
+/// A C++ scalar. As an operand it takes the type of the tensors beside it.
+template <class T>
+concept number = std::is_arithmetic_v<std::remove_cvref_t<T>> ||
+                 half_precision<std::remove_cvref_t<T>>;
+
+template <expression E>
+using element_of = typename std::remove_cvref_t<E>::value_type;
+
+template <class E>
+inline constexpr std::size_t rank_of = 0;
+template <expression E>
+inline constexpr std::size_t rank_of<E> = std::remove_cvref_t<E>::rank;
+
+template <std::size_t Rank>
+using shape_t = std::array<index_t, Rank>;
+
+/// Any integer, so that a braced shape such as `{n, v.size()}` needs no casts.
+struct extent {
+  constexpr extent(std::integral auto count) : value(static_cast<index_t>(count)) {}
+  index_t value;
+};
+
+namespace detail {
+
+template <std::size_t Rank>
+constexpr shape_t<Rank> to_shape(const extent (&extents)[Rank]) {
+  shape_t<Rank> shape{};
+  for (std::size_t axis = 0; axis < Rank; ++axis) shape[axis] = extents[axis].value;
+  return shape;
+}
+
+template <std::integral Integer, std::size_t Rank>
+constexpr shape_t<Rank> to_shape(const std::array<Integer, Rank>& extents) {
+  shape_t<Rank> shape{};
+  for (std::size_t axis = 0; axis != Rank; ++axis) shape[axis] = static_cast<index_t>(extents[axis]);
+  return shape;
+}
+
+}  // namespace detail
+}  // namespace weft
