@@ -1,0 +1,76 @@
+// NaN and infinity tests, and a minimum and maximum that keep NaN. The tests look at the bits,
+// because -ffast-math lets a compiler fold floating-point comparisons with these values.
+#if defined(WEFT_CLASSIFY_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_CLASSIFY_INL_H
+#undef WEFT_CLASSIFY_INL_H
+#else
+#define WEFT_CLASSIFY_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <type_traits>
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class D>
+HWY_INLINE hn::Vec<hn::RebindToSigned<D>> bits_of(D, hn::Vec<D> x) {
+  return hn::BitCast(hn::RebindToSigned<D>(), x);
+}
+
+/// The bits of `x` without the sign. They order as |x| does, with NaN above infinity.
+template <class D>
+HWY_INLINE hn::Vec<hn::RebindToSigned<D>> magnitude_bits(D d, hn::Vec<D> x) {
+  using integer = hwy::MakeSigned<hn::TFromD<D>>;
+  return hn::And(bits_of(d, x), hn::Set(hn::RebindToSigned<D>(), hwy::LimitsMax<integer>()));
+}
+
+template <class D>
+HWY_INLINE hn::Vec<hn::RebindToSigned<D>> infinity_bits(D) {
+  using real = hn::TFromD<D>;
+  return hn::Set(hn::RebindToSigned<D>(),
+                 static_cast<hwy::MakeSigned<real>>(hwy::ExponentMask<real>()));
+}
+
+template <class D>
+HWY_INLINE hn::Mask<D> is_nan(D d, hn::Vec<D> x) {
+  return hn::RebindMask(d, hn::Gt(magnitude_bits(d, x), infinity_bits(d)));
+}
+
+template <class D>
+HWY_INLINE hn::Mask<D> is_inf(D d, hn::Vec<D> x) {
+  return hn::RebindMask(d, hn::Eq(magnitude_bits(d, x), infinity_bits(d)));
+}
+
+template <class D>
+HWY_INLINE hn::Mask<D> is_finite(D d, hn::Vec<D> x) {
+  return hn::RebindMask(d, hn::Lt(magnitude_bits(d, x), infinity_bits(d)));
+}
+
+/// The smaller of each pair, or NaN if either is NaN. Of two equal values, such as -0 and 0, `a`.
+template <class D>
+HWY_INLINE hn::Vec<D> minimum(D d, hn::Vec<D> a, hn::Vec<D> b) {
+  if constexpr (std::is_integral_v<hn::TFromD<D>>) {
+    return hn::Min(a, b);
+  } else {
+    return hn::IfThenElse(hn::Or(hn::Lt(b, a), is_nan(d, b)), b, a);
+  }
+}
+
+/// The larger of each pair, or NaN if either is NaN. Of two equal values, such as -0 and 0, `a`.
+template <class D>
+HWY_INLINE hn::Vec<D> maximum(D d, hn::Vec<D> a, hn::Vec<D> b) {
+  if constexpr (std::is_integral_v<hn::TFromD<D>>) {
+    return hn::Max(a, b);
+  } else {
+    return hn::IfThenElse(hn::Or(hn::Gt(b, a), is_nan(d, b)), b, a);
+  }
+}
+
+}  // namespace weft::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
