@@ -1,24 +1,73 @@
-cmake_minimum_required(VERSION 3.21)
-project(weft VERSION 0.1.0 LANGUAGES CXX)
+cmake_minimum_required(VERSION 3.21...4.1)
+
+include(cmake/version.cmake)
+project(weft VERSION ${weft_header_version} LANGUAGES CXX
+        DESCRIPTION "Lazy tensor expressions, fused at compile time")
 
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCH "Build the benchmarks" OFF)
+option(WEFT_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_THREADS "Run large work on oneTBB's threads" ON)
+option(WEFT_ALWAYS_OPTIMIZE "Optimize the library whatever the build type" ON)
+option(WEFT_WERROR "Treat warnings in weft's own targets as errors" OFF)
 
-find_package(hwy CONFIG REQUIRED)
-find_package(Boost 1.81 REQUIRED)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(GNUInstallDirs)
+include(cmake/targets.cmake)
+
+find_package(hwy 1.0.3 CONFIG REQUIRED)
+find_package(BoostHeaders 1.81 REQUIRED)
 find_package(range-v3 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS backend/src/*.cpp dsl/src/*.cpp)
-add_library(weft STATIC ${weft_sources})
+add_library(weft ${weft_sources})
 add_library(weft::weft ALIAS weft)
+set_target_properties(weft PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(weft PUBLIC cxx_std_20)
-target_include_directories(weft PUBLIC backend/include dsl/include PRIVATE backend/src)
-target_link_libraries(weft PUBLIC hwy::hwy Boost::headers range-v3::range-v3)
-target_compile_options(weft PRIVATE -Wall -Wextra -Wconversion)
+target_include_directories(weft
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/backend/include>
+         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dsl/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE backend/src)
+target_link_libraries(weft
+  PUBLIC hwy::hwy BoostHeaders::BoostHeaders range-v3::range-v3 Threads::Threads)
+weft_enable_warnings(weft)
+
+# The kernels rely on NaN and on the order of sums, whatever flags a parent project sets.
+target_compile_options(weft PRIVATE -fno-fast-math)
+
+# Unoptimized vector code is too slow to use, even while debugging the program around it.
+if(WEFT_ALWAYS_OPTIMIZE)
+  target_compile_options(weft PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
+endif()
+
 if(WEFT_THREADS)
   find_package(TBB CONFIG REQUIRED)
   target_link_libraries(weft PRIVATE TBB::tbb)
   target_compile_definitions(weft PRIVATE WEFT_THREADS)
+endif()
+
+if(WEFT_INSTALL)
+  include(cmake/install.cmake)
+endif()
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(WEFT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(WEFT_BUILD_BENCH)
+  add_subdirectory(bench)
 endif()

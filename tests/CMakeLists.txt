@@ -1,0 +1,60 @@
+# Each *_test.cpp is a program and a ctest test: dsl/view_test.cpp is the target dsl_view_test.
+option(WEFT_CORE_TESTS "Build and run only the test cases tagged [core]" OFF)
+set(WEFT_TEST_FLAGS -O1 CACHE STRING "Compiler flags for the tests, after the build type's")
+set(WEFT_TEST_LAUNCHER "" CACHE STRING "A command, such as an emulator, that runs the tests")
+
+find_package(Catch2 CONFIG REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(weft_test_support STATIC ${support_sources})
+target_link_libraries(weft_test_support PUBLIC weft::weft Catch2::Catch2)
+target_include_directories(weft_test_support PUBLIC .)
+target_compile_definitions(weft_test_support PUBLIC
+  WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_compile_options(weft_test_support PUBLIC "SHELL:${WEFT_TEST_FLAGS}")
+weft_enable_warnings(weft_test_support)
+# Catch2 2 is compiled into this file, three times as fast without optimization.
+set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+function(target_name_of source result)
+  string(REGEX REPLACE "[.]cpp$" "" name ${source})
+  string(REPLACE / _ name ${name})
+  set(${result} ${name} PARENT_SCOPE)
+endfunction()
+
+function(add_catch_test source)
+  file(READ ${source} text)
+  if(WEFT_CORE_TESTS)
+    # An edit may add the file's first tag or remove its last.
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    if(NOT text MATCHES "\\[core\\]")
+      return()
+    endif()
+    set(filter [core])
+  endif()
+
+  target_name_of(${source} name)
+  weft_add_program(${name} ${source})
+  target_link_libraries(${name} PRIVATE weft_test_support)
+  if(source MATCHES "fast_math_test[.]cpp$")
+    # Not when linking, where the flag would flush denormals in the whole process.
+    target_compile_options(${name} PRIVATE -ffast-math)
+  endif()
+  add_test(NAME ${name} COMMAND ${WEFT_TEST_LAUNCHER} $<TARGET_FILE:${name}> ${filter})
+  set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
+endfunction()
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+foreach(source IN LISTS test_sources)
+  add_catch_test(${source})
+endforeach()
+
+# Drivers for the scripts that compare weft with other libraries, built on request.
+file(GLOB driver_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     conformance/*.cpp interop/*.cpp)
+list(FILTER driver_sources EXCLUDE REGEX "_test[.]cpp$")
+foreach(source IN LISTS driver_sources)
+  target_name_of(${source} name)
+  weft_add_program(${name} EXCLUDE_FROM_ALL ${source})
+  target_include_directories(${name} PRIVATE .)
+endforeach()
