@@ -58,3 +58,20 @@ foreach(source IN LISTS driver_sources)
   weft_add_program(${name} EXCLUDE_FROM_ALL ${source})
   target_include_directories(${name} PRIVATE .)
 endforeach()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  file(GLOB mistakes CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compile_fail/*.cpp)
+  foreach(source IN LISTS mistakes)
+    target_name_of(${source} name)
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND}
+      -DCOMPILER=${CMAKE_CXX_COMPILER}
+      "-DINCLUDES=$<TARGET_PROPERTY:weft_test_support,INCLUDE_DIRECTORIES>"
+      -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/${source}
+      -P ${PROJECT_SOURCE_DIR}/cmake/check_compile_fails.cmake)
+    set_tests_properties(${name} PROPERTIES LABELS compile_fail)
+  endforeach()
+endif()
+
+add_test(NAME docs_snippets COMMAND ${CMAKE_COMMAND}
+  -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/check_snippets.cmake)
+set_tests_properties(docs_snippets PROPERTIES LABELS docs)
