@@ -144,15 +144,19 @@ HWY_INLINE hn::Vec<tag_t<To, D>> convert_number(D d, hn::Vec<tag_t<From, D>> v) 
   const tag_t<To, D> to;
   const tag_t<From, D> from;
   if constexpr (sizeof(To) == sizeof(From)) {
-    if constexpr (std::integral<To>) return truncate_saturating(from, v);
-    else return hn::ConvertTo(to, v);
+    if constexpr (std::integral<To>)
+      return truncate_saturating(from, v);
+    else
+      return hn::ConvertTo(to, v);
   } else if constexpr (std::same_as<From, float> && std::same_as<To, std::int64_t>) {
     return truncate_saturating(tag_t<double, D>(), hn::PromoteTo(tag_t<double, D>(), v));
   } else if constexpr (sizeof(To) > sizeof(From)) {
     return hn::PromoteTo(to, v);
   } else if constexpr (std::same_as<From, std::int64_t>) {
-    if constexpr (std::integral<To>) return low_halves(d, v);
-    else return hn::DemoteTo(to, to_real_rounding_to_odd(tag_t<double, D>(), v));
+    if constexpr (std::integral<To>)
+      return low_halves(d, v);
+    else
+      return hn::DemoteTo(to, to_real_rounding_to_odd(tag_t<double, D>(), v));
   } else if constexpr (std::same_as<To, float>) {
     return double_to_float(d, v);
   } else {
@@ -172,7 +176,8 @@ HWY_INLINE hn::Vec<tag_t<float, D>> to_float_for_half(D d, hn::Vec<tag_t<From, D
     // Two bits more than float16 has, yet few enough to fit a float among bfloat16's subnormals.
     constexpr int kept_fraction_bits = 12;
     const tag_t<double, D> dd;
-    const auto bits = round_to_odd<52 - kept_fraction_bits>(tag_t<std::int64_t, D>(), bits_of(dd, v));
+    const auto bits =
+        round_to_odd<52 - kept_fraction_bits>(tag_t<std::int64_t, D>(), bits_of(dd, v));
     return double_to_float(d, hn::BitCast(dd, bits));
   } else {
     return v;
