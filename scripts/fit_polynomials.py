@@ -11,7 +11,7 @@ from itertools import groupby
 import mpmath as mp  # type: ignore[import-untyped]
 
 mp.mp.dps = 60
-GRID_POINTS = 600
+GRID_POINTS = 300
 MAX_EXCHANGES = 30
 PRECISION = {"float": 24, "double": 53}
 
@@ -160,11 +160,11 @@ TABLES = [
     ),
     Table(
         "log2_normal_tail",
-        "Phi(-a) = 2^P(a) for 0 <= a <= 13, loosely where Phi is tiny",
-        (0, 13),
+        "Phi(-a) = 2^P(a) for 0 <= a <= 6, loosely where Phi is tiny",
+        (0, 6),
         lambda a: mp.log(mp.ncdf(-a), 2),
-        lambda a: mp.ncdf(-a) * (1 + a) + 1e-6,
-        {"float": 10},
+        lambda a: mp.ncdf(-a) * (1 + a) + 1e-5,
+        {"float": 9},
     ),
     Table(
         "normal_tail",

@@ -88,7 +88,6 @@ HWY_INLINE hn::Vec<D> polynomial(D d, hn::Vec<D> x) {
 }
 
 /// Rounds `x * factor` to an integer n, which must be a valid exponent, and sets `power` to 2^n.
-/// One below the lowest normal exponent, `power` is 0.
 template <class D>
 HWY_INLINE hn::Vec<D> nearest_exponent(D d, hn::Vec<D> x, double factor, hn::Vec<D>& power) {
   const auto shifter = splat(d, integer_shifter<D> + exponent_bias<D>);
@@ -163,7 +162,7 @@ HWY_INLINE hn::Vec<D> log_of_reduced(D d, hn::Vec<D> f, hn::Vec<D> n) {
   const auto square = hn::Mul(s, s);
   const auto excess = hn::NegMulAdd(square, polynomial<coefficients::log>(d, square), f);
   const auto small = pinned(d, hn::NegMulAdd(s, excess, hn::Mul(n, splat(d, ln2_rest<D>))));
-  return hn::Add(pinned(d, hn::MulAdd(n, splat(d, ln2_head<D>), f)), small);
+  return hn::MulAdd(n, splat(d, ln2_head<D>), pinned(d, hn::Add(f, small)));
 }
 
 template <class D>

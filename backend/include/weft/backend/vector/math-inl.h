@@ -85,8 +85,8 @@ HWY_INLINE hn::Vec<D> softplus(D d, hn::Vec<D> x) {
 template <class D>
   requires is_float_tag<D>
 HWY_INLINE hn::Vec<D> minus_normal_tail(D d, hn::Vec<D> base, hn::Vec<D> magnitude) {
-  constexpr double vanishing = 13;  // Phi is about 2^-127, which makes `power` exactly 0
-  const auto a = hn::Min(magnitude, splat(d, vanishing));
+  constexpr double negligible = 6;  // the product is under 6e-9
+  const auto a = hn::IfThenElseZero(hn::Lt(magnitude, splat(d, negligible)), magnitude);
   const auto log2_tail = pinned(d, polynomial<coefficients::log2_normal_tail>(d, a));
   auto power = hn::Zero(d);
   const auto r = hn::Sub(log2_tail, nearest_exponent(d, log2_tail, 1, power));
