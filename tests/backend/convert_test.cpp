@@ -1,8 +1,10 @@
 // Vector loads, stores and conversions on every target, against scalar rules in long double.
+#include "backend/every_target.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/convert_test.cpp"
-#include <hwy/foreach_target.h>  // must come before highway.h
-//
+#include <hwy/foreach_target.h>  // before highway.h
+
 #include <weft/backend/vector/convert-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -56,8 +58,6 @@ kernel find_half_store(dtype to) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#include "support/catch.hpp"
-
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -66,6 +66,8 @@ HWY_AFTER_NAMESPACE();
 
 namespace weft::detail {
 namespace {
+
+using test::on_every_compiled_target;
 
 HWY_EXPORT(find_converter);
 HWY_EXPORT(find_half_store);
@@ -77,16 +79,6 @@ constexpr long double infinity = std::numeric_limits<long double>::infinity();
 constexpr std::size_t max_lanes = 64;
 constexpr dtype elements[] = {dtype::boolean,  dtype::int32,   dtype::int64,  dtype::float16,
                               dtype::bfloat16, dtype::float32, dtype::float64};
-
-template <class Action>
-void on_every_target(Action action) {
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    INFO(hwy::TargetName(target));
-    action();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
 
 // Rounds to a format of `precision` bits whose normal numbers lie in [2^lowest, 2^(2 - lowest)).
 long double round_real(long double x, int precision, int lowest) {
@@ -162,7 +154,7 @@ void check_all_pairs(const numbers& candidates) {
     for (const dtype to : elements) {
       numbers expected;
       for (const long double x : inputs) expected.push_back(expected_value(to, from, x));
-      on_every_target([&] {
+      on_every_compiled_target([&] {
         for (const bool beside_double : {false, true}) {
           INFO(name_of(from) << " to " << name_of(to) << ", beside double: " << beside_double);
           const kernel convert = HWY_DYNAMIC_DISPATCH(find_converter)(to, from, beside_double);
@@ -251,7 +243,7 @@ TEMPLATE_TEST_CASE("vector loads and stores agree with the scalar half types", "
   const numbers floats = rounding_boundaries<TestType>();
   numbers halves;
   for (const long double x : floats) halves.push_back(static_cast<float>(TestType(x)));
-  on_every_target([&] {
+  on_every_compiled_target([&] {
     const kernel narrow = HWY_DYNAMIC_DISPATCH(find_half_store)(half);
     check_identical(floats, run(narrow, half, dtype::float32, floats), halves);
     const kernel widen = HWY_DYNAMIC_DISPATCH(find_converter)(dtype::float32, half, false);
@@ -260,7 +252,7 @@ TEMPLATE_TEST_CASE("vector loads and stores agree with the scalar half types", "
 }
 
 TEST_CASE("a NaN stays NaN in half precision whatever its payload", "[core]") {
-  on_every_target([] {
+  on_every_compiled_target([] {
     for (const dtype half : {dtype::float16, dtype::bfloat16}) {
       for (const std::uint32_t bits : {0x7F800001U, 0x7FFFFFFFU, 0xFF800001U, 0xFFFFFFFFU}) {
         const std::vector<float> source(max_lanes, std::bit_cast<float>(bits));
@@ -273,7 +265,7 @@ TEST_CASE("a NaN stays NaN in half precision whatever its payload", "[core]") {
 }
 
 TEST_CASE("any nonzero byte loads as true, and true is stored as 1", "[core]") {
-  on_every_target([] {
+  on_every_compiled_target([] {
     const kernel copy = HWY_DYNAMIC_DISPATCH(find_converter)(dtype::boolean, dtype::boolean, false);
     for (const int byte : {0, 1, 2, 128, 255}) {
       const std::vector<std::uint8_t> source(max_lanes, static_cast<std::uint8_t>(byte));
@@ -285,7 +277,7 @@ TEST_CASE("any nonzero byte loads as true, and true is stored as 1", "[core]") {
 }
 
 TEST_CASE("a vector store writes its own elements and no others", "[core]") {
-  on_every_target([] {
+  on_every_compiled_target([] {
     for (const dtype type : elements) {
       for (const bool beside_double : {false, true}) {
         const kernel copy = HWY_DYNAMIC_DISPATCH(find_converter)(type, type, beside_double);

@@ -1,9 +1,11 @@
 // The vector maths functions on every target, against <cmath> in long double. The bounds here are
 // those of docs/accuracy.md.
+#include "backend/every_target.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/math_test.cpp"
-#include <hwy/foreach_target.h>  // must come before highway.h
-//
+#include <hwy/foreach_target.h>  // before highway.h
+
 #include <weft/backend/vector/math-inl.h>
 
 #include <string_view>
@@ -69,8 +71,6 @@ std::int64_t clamp_both_widths(std::int32_t x, std::int32_t low, std::int32_t hi
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#include "support/catch.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -80,6 +80,8 @@ HWY_AFTER_NAMESPACE();
 
 namespace weft::detail {
 namespace {
+
+using test::on_every_compiled_target;
 
 HWY_EXPORT(apply_float);
 HWY_EXPORT(apply_double);
@@ -126,16 +128,6 @@ std::vector<function> functions() {
   };
 }
 
-template <class Action>
-void on_every_target(Action action) {
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    INFO(hwy::TargetName(target));
-    action();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
-
 template <class T>
 std::vector<T> run(std::string_view name, std::vector<T> x, std::vector<T> y = {}) {
   constexpr std::size_t max_lanes = 64;
@@ -170,7 +162,7 @@ template <class T>
 void check_bound(const function& f, const std::vector<T>& x) {
   std::vector<exact> expected(x.size());
   std::ranges::transform(x, expected.begin(), f.reference);
-  on_every_target([&] {
+  on_every_compiled_target([&] {
     const std::vector<T> results = run(f.name, x);
     exact worst = 0;  // as a share of the bound
     T worst_input = 0;
@@ -226,7 +218,7 @@ std::vector<T> samples(int count) {
 template <class T, class Check>
 void for_special_pairs(std::string_view name, Check check) {
   const std::vector<T> y = special_values<T>();
-  on_every_target([&] {
+  on_every_compiled_target([&] {
     for (const T x : y) {
       const std::vector<T> results = run(name, std::vector<T>(y.size(), x), y);
       for (std::size_t i = 0; i < y.size(); ++i) {
@@ -242,7 +234,7 @@ template <class T>
 void check_pow(const std::vector<double>& x, const std::vector<double>& y, double ulps) {
   std::vector<exact> expected;
   for (std::size_t i = 0; i < x.size(); ++i) expected.push_back(std::pow(exact{x[i]}, exact{y[i]}));
-  on_every_target([&] {
+  on_every_compiled_target([&] {
     const std::vector<double> results = run(std::same_as<T, float> ? "pow<float>" : "pow", x, y);
     exact worst = 0;
     std::size_t at = 0;
@@ -267,7 +259,7 @@ TEMPLATE_TEST_CASE("vector maths is within bounds over the whole range", "", flo
 TEMPLATE_TEST_CASE("vector maths is exact at zero and infinity", "[core]", float, double) {
   using T = TestType;
   const std::vector<T> x{0.0, -0.0, limits<T>::infinity(), -limits<T>::infinity()};
-  on_every_target([&] {
+  on_every_compiled_target([&] {
     for (const function& f : functions<T>()) {
       const std::vector<T> results = run(f.name, x);
       CAPTURE(f.name, results);
@@ -281,7 +273,7 @@ TEMPLATE_TEST_CASE("vector maths is exact at zero and infinity", "[core]", float
 TEMPLATE_TEST_CASE("vector classification agrees with <cmath>", "[core]", float, double) {
   using T = TestType;
   const std::vector<T> x = special_values<T>();
-  on_every_target([&] {
+  on_every_compiled_target([&] {
     const auto nan = run("is_nan", x), inf = run("is_inf", x), finite = run("is_finite", x);
     for (std::size_t i = 0; i < x.size(); ++i) {
       CAPTURE(x[i]);
@@ -304,7 +296,7 @@ TEMPLATE_TEST_CASE("vector minimum and maximum keep a NaN from either side", "[c
 }
 
 TEST_CASE("vector minimum and maximum order signed integers", "[core]") {
-  on_every_target([] {
+  on_every_compiled_target([] {
     for (const bool wide : {false, true}) {
       for (const std::int32_t x :
            {limits<std::int32_t>::min(), -1, 2, limits<std::int32_t>::max()}) {

@@ -21,6 +21,18 @@ HWY_INLINE hn::Vec<hn::RebindToSigned<D>> bits_of(D, hn::Vec<D> x) {
   return hn::BitCast(hn::RebindToSigned<D>(), x);
 }
 
+/// `x`, computed as written: -ffast-math cannot regroup the arithmetic on either side of this.
+template <class D>
+HWY_INLINE hn::Vec<D> pinned([[maybe_unused]] D d, hn::Vec<D> x) {
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
+  hwy::MakeSigned<hn::TFromD<D>> unknown_zero = 0;
+  asm("" : "+r"(unknown_zero));
+  return hn::BitCast(d, hn::Xor(bits_of(d, x), hn::Set(hn::RebindToSigned<D>(), unknown_zero)));
+#else
+  return x;
+#endif
+}
+
 /// The bits of `x` without the sign. They order as |x| does, with NaN above infinity.
 template <class D>
 HWY_INLINE hn::Vec<hn::RebindToSigned<D>> magnitude_bits(D d, hn::Vec<D> x) {

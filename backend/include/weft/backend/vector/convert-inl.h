@@ -99,6 +99,25 @@ HWY_INLINE hn::Vec<D> round_to_odd(D d, hn::Vec<D> bits) {
   return hn::AndNot(low, hn::Or(bits, hn::Add(hn::And(bits, low), low)));
 }
 
+/// Integers as reals of the same width, rounded to nearest even.
+template <class D>
+HWY_INLINE hn::Vec<D> to_real(D d, hn::Vec<hn::RebindToSigned<D>> v) {
+  if constexpr (sizeof(hn::TFromD<D>) == 8 && HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3) {
+    // There is no such instruction, and -ffast-math breaks Highway's substitute. Each half of the
+    // integer becomes the fraction of a large double, whose offset is then taken off.
+    const hn::RebindToUnsigned<D> du;
+    const auto bits = hn::BitCast(du, v);
+    const auto high =
+        hn::Xor(hn::BitCast(d, hn::ShiftRight<32>(bits)), hn::Set(d, 0x1p84 + 0x1p63));
+    const auto low =
+        hn::Or(hn::BitCast(d, hn::And(bits, hn::Set(du, 0xFFFFFFFF))), hn::Set(d, 0x1p52));
+    const auto offsets = hn::Set(d, 0x1p84 + 0x1p63 + 0x1p52);
+    return pinned(d, hn::Add(pinned(d, hn::Sub(high, offsets)), low));
+  } else {
+    return hn::ConvertTo(d, v);
+  }
+}
+
 /// Integers as reals of the same width, fit to be rounded once more: to odd where inexact.
 template <class D>
 HWY_INLINE hn::Vec<D> to_real_rounding_to_odd(D d, hn::Vec<hn::RebindToSigned<D>> v) {
@@ -107,7 +126,7 @@ HWY_INLINE hn::Vec<D> to_real_rounding_to_odd(D d, hn::Vec<hn::RebindToSigned<D>
   constexpr int excess = 8 * static_cast<int>(sizeof(hn::TFromD<D>)) - precision;
   constexpr auto limit = hwy::MakeSigned<hn::TFromD<D>>{1} << precision;
   const auto large = hn::Or(hn::Gt(v, hn::Set(di, limit)), hn::Lt(v, hn::Set(di, -limit)));
-  return hn::ConvertTo(d, hn::IfThenElse(large, round_to_odd<excess>(di, v), v));
+  return to_real(d, hn::IfThenElse(large, round_to_odd<excess>(di, v), v));
 }
 
 template <class D>
@@ -147,7 +166,7 @@ HWY_INLINE hn::Vec<tag_t<To, D>> convert_number(D d, hn::Vec<tag_t<From, D>> v) 
     if constexpr (std::integral<To>)
       return truncate_saturating(from, v);
     else
-      return hn::ConvertTo(to, v);
+      return to_real(to, v);
   } else if constexpr (std::same_as<From, float> && std::same_as<To, std::int64_t>) {
     return truncate_saturating(tag_t<double, D>(), hn::PromoteTo(tag_t<double, D>(), v));
   } else if constexpr (sizeof(To) > sizeof(From)) {

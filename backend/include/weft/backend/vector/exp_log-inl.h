@@ -47,18 +47,6 @@ inline constexpr double ln2_head = is_float_tag<D> ? 0x1.62E4p-1 : 0x1.62E42FEEp
 template <class D>
 inline constexpr double ln2_rest = is_float_tag<D> ? 0x1.7F7D1CF79ABCAp-20 : 0x1.A39EF35793C76p-33;
 
-/// `x`, computed as written: -ffast-math cannot regroup the arithmetic on either side of this.
-template <class D>
-HWY_INLINE hn::Vec<D> pinned([[maybe_unused]] D d, hn::Vec<D> x) {
-#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
-  hwy::MakeSigned<hn::TFromD<D>> unknown_zero = 0;
-  asm("" : "+r"(unknown_zero));
-  return hn::BitCast(d, hn::Xor(bits_of(d, x), hn::Set(hn::RebindToSigned<D>(), unknown_zero)));
-#else
-  return x;
-#endif
-}
-
 /// On x86, Min and Max return their second operand if it is NaN. Elsewhere they drop the NaN.
 inline constexpr bool min_max_keep_nan = HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128;
 
@@ -166,13 +154,13 @@ HWY_INLINE hn::Vec<D> log_of_reduced(D d, hn::Vec<D> f, hn::Vec<D> n) {
 }
 
 template <class D>
-HWY_INLINE hn::Vec<D> infinity(D d) {
+HWY_INLINE hn::Vec<D> positive_infinity(D d) {
   return hn::BitCast(d, infinity_bits(d));
 }
 
 template <class D>
 HWY_INLINE hn::Vec<D> quiet_nan(D d) {
-  return hn::Or(infinity(d), splat(d, 1.5));
+  return hn::Or(positive_infinity(d), splat(d, 1.5));
 }
 
 /// The natural logarithm: -infinity at either zero and NaN below.
@@ -181,7 +169,7 @@ HWY_INLINE hn::Vec<D> log(D d, hn::Vec<D> x) {
   auto n = hn::Zero(d);
   const auto f = reduce_log(d, hn::Abs(x), n);
   auto result = hn::IfThenElse(is_finite(d, x), log_of_reduced(d, f, n), x);
-  result = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), hn::Neg(infinity(d)), result);
+  result = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), hn::Neg(positive_infinity(d)), result);
   return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), quiet_nan(d), result);
 }
 

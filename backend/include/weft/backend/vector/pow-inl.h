@@ -134,7 +134,8 @@ HWY_INLINE hn::Vec<D> pow(D d, hn::Vec<D> x, hn::Vec<D> y) {
   const auto odd = hn::AndNot(is_multiple(d, hn::Abs(exponent), 2), whole);
 
   const auto extreme = hn::Or(hn::Eq(x, zero), is_inf(d, x));
-  const auto limit = hn::IfThenElseZero(hn::Xor(is_inf(d, x), hn::Lt(y, zero)), infinity(d));
+  const auto limit =
+      hn::IfThenElseZero(hn::Xor(is_inf(d, x), hn::Lt(y, zero)), positive_infinity(d));
   auto result = hn::IfThenElse(extreme, limit, positive_pow<Result>(d, base, exponent));
   result = hn::Or(result, hn::IfThenElseZero(odd, hn::Xor(x, base)));
 
