@@ -7,15 +7,16 @@ scripts/fit_polynomials.py | clang-format > backend/include/weft/backend/vector/
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeAlias
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 
 mp.mp.dps = 60
 GRID_POINTS = 300
 MAX_EXCHANGES = 30
 PRECISION = {"float": 24, "double": 53}
 
-Real = mp.mpf
+Real: TypeAlias = mp.mpf
 Function = Callable[[Real], Real]
 
 
@@ -42,14 +43,16 @@ def minimax(xs: list[Real], ys: list[Real], weights: list[Real], terms: int) -> 
         *fit, level = mp.lu_solve(rows, [ys[node] for node in nodes])
         errors = [(evaluate(fit, x) - y) * w for x, y, w in zip(xs, ys, weights, strict=True)]
         if max(map(abs, errors)) <= 1.001 * abs(level):
-            return fit
+            return list(fit)
         nodes = alternating_peaks(errors, terms + 1, (1 - 1e-12) * abs(level))
     raise ArithmeticError("the fit did not converge")
 
 
 def alternating_peaks(errors: list[Real], count: int, least: Real) -> list[int]:
     """The indices of `count` peaks of alternating sign, none below `least`, with the highest."""
-    runs = groupby((i for i, e in enumerate(errors) if abs(e) >= least), key=lambda i: errors[i] > 0)
+    runs = groupby(
+        (i for i, e in enumerate(errors) if abs(e) >= least), key=lambda i: errors[i] > 0
+    )
     peaks = [max(run, key=lambda i: abs(errors[i])) for _, run in runs]
     while len(peaks) > count:
         peaks.pop(0 if abs(errors[peaks[0]]) < abs(errors[peaks[-1]]) else -1)

@@ -256,6 +256,12 @@ TEMPLATE_TEST_CASE("vector maths is within bounds over the whole range", "", flo
   for (const function& f : functions<TestType>()) check_bound(f, x);
 }
 
+TEST_CASE("float sigmoid is within 4 ULP for every input near its largest error") {
+  std::vector<float> x{-3.445F};
+  while (x.back() < -3.43F) x.push_back(std::nextafter(x.back(), 0.0F));
+  check_bound({"sigmoid", exact_sigmoid, 4}, x);
+}
+
 TEMPLATE_TEST_CASE("vector maths is exact at zero and infinity", "[core]", float, double) {
   using T = TestType;
   const std::vector<T> x{0.0, -0.0, limits<T>::infinity(), -limits<T>::infinity()};

@@ -100,8 +100,11 @@ HWY_INLINE hn::Vec<D> reduce_exp(D d, hn::Vec<D> x, hn::Vec<D>& n, hn::Vec<D>& s
 template <class D>
 HWY_INLINE hn::Vec<D> exp_of_reduced(D d, hn::Vec<D> r, hn::Vec<D> scale) {
   const auto one = splat(d, 1);
-  const auto slope = hn::MulAdd(polynomial<coefficients::exp>(d, r), r, one);
-  return pinned(d, hn::Mul(pinned(d, hn::MulAdd(slope, r, one)), scale));
+  const auto curve = polynomial<coefficients::exp>(d, r);
+  // Without FMA, the last two steps of Horner's rule would round too often for sigmoid's bound.
+  const auto series = HWY_NATIVE_FMA ? hn::MulAdd(hn::MulAdd(curve, r, one), r, one)
+                                     : hn::Add(pinned(d, hn::MulAdd(hn::Mul(r, r), curve, r)), one);
+  return pinned(d, hn::Mul(pinned(d, series), scale));
 }
 
 /// Returns exp(x) / scale, a normal number, and sets `scale`. Needs |x| <= -exp_floor.
