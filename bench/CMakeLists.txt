@@ -1,0 +1,55 @@
+# The benchmark suite. scripts/bench configures, builds and runs it.
+
+set(WEFT_BENCH_PEERS "" CACHE PATH
+    "A prefix holding oneDNN, OpenBLAS and Eigen; empty for the system's")
+
+find_package(benchmark CONFIG REQUIRED)
+
+# The peers' own package files are not used: Debian's oneDNN one demands OpenCL's headers.
+if(WEFT_BENCH_PEERS)
+  set(search PATHS ${WEFT_BENCH_PEERS}/include ${WEFT_BENCH_PEERS}/lib NO_DEFAULT_PATH)
+endif()
+find_path(onednn_include oneapi/dnnl/dnnl.hpp ${search} NO_CACHE REQUIRED)
+find_path(openblas_include openblas_config.h ${search} PATH_SUFFIXES openblas NO_CACHE REQUIRED)
+find_path(eigen_include Eigen/Core ${search} PATH_SUFFIXES eigen3 NO_CACHE REQUIRED)
+find_library(onednn_library dnnl ${search} NO_CACHE REQUIRED)
+find_library(openblas_library openblas ${search} NO_CACHE REQUIRED)
+
+# The peers are a shared library, and each library binds to its own functions. Linked statically,
+# an inline function could end up with one copy, built with or without -march, serving both sides.
+if(NOT APPLE)
+  set(bind_locally LINKER:-Bsymbolic-functions)
+endif()
+
+file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cpp)
+add_library(weft_bench_harness SHARED ${harness_sources})
+target_compile_features(weft_bench_harness PUBLIC cxx_std_20)
+target_include_directories(weft_bench_harness PUBLIC .)
+target_link_libraries(weft_bench_harness PUBLIC benchmark::benchmark)
+target_link_options(weft_bench_harness PRIVATE ${bind_locally})
+weft_enable_warnings(weft_bench_harness)
+
+file(GLOB peer_sources CONFIGURE_DEPENDS peers/*.cpp)
+add_library(weft_bench_peers SHARED ${peer_sources})
+target_include_directories(weft_bench_peers PRIVATE ../backend/include)  # For float16 alone
+target_include_directories(weft_bench_peers SYSTEM PRIVATE
+  ${eigen_include} ${onednn_include} ${openblas_include})
+target_compile_definitions(weft_bench_peers PRIVATE NDEBUG)
+weft_enable_warnings(weft_bench_peers)
+target_compile_options(weft_bench_peers PRIVATE -O3 -march=native -fno-math-errno -fopenmp
+  # g++ 12 warns about its own AVX-512 intrinsics.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+target_link_libraries(weft_bench_peers PRIVATE
+  weft_bench_harness hwy::hwy ${onednn_library} ${openblas_library})
+target_link_options(weft_bench_peers PRIVATE -fopenmp ${bind_locally})
+
+file(GLOB pipeline_sources CONFIGURE_DEPENDS pipelines/*.cpp)
+weft_add_program(weft_bench main.cpp workloads.cpp ${pipeline_sources})
+target_link_libraries(weft_bench PRIVATE weft_bench_peers weft_bench_harness)
+target_compile_definitions(weft_bench PRIVATE
+  BENCH_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+if(WEFT_BENCH_PEERS AND NOT APPLE)
+  # Such peers may need the newer C++ runtime beside them, which only the loader will see.
+  set_target_properties(weft_bench PROPERTIES BUILD_RPATH ${WEFT_BENCH_PEERS}/lib)
+  target_link_options(weft_bench PRIVATE LINKER:--allow-shlib-undefined)
+endif()

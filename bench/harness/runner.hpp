@@ -1,0 +1,15 @@
+// Runs the suite through Google Benchmark.
+#pragma once
+
+#include "harness/roofline.hpp"
+
+#include <map>
+
+namespace bench {
+
+/// Times what Google Benchmark's filter selects, as `workload/threads:N/contender`, on each thread
+/// count in `machine`. A workload's contenders take turns, `rounds` times, so that drift hits them
+/// alike. Returns false if nothing was selected, or a contender threw or gave a wrong answer.
+bool run_suite(const std::map<int, roofline>& machine, int rounds);
+
+}  // namespace bench
