@@ -1,5 +1,11 @@
 // AdamW with one Eigen statement per formula. Threads take whole tensors, so the later statements
 // find their operands in cache. Tensor is used because it converts half precision in vectors.
+
+// Eigen 3.4 overlooks the half-precision conversion instructions under g++.
+#ifdef __F16C__
+#define EIGEN_HAS_FP16_C
+#endif
+
 #include "harness/suite.hpp"
 #include "peers/eigen_tensor.hpp"
 #include "peers/parallel.hpp"
