@@ -45,8 +45,8 @@ def main() -> int:
     parser.add_argument("flags", nargs="*", help="more compiler flags, after --")
     arguments = parser.parse_args()
 
-    includes = [ROOT / "dsl/include", ROOT / "backend/include", arguments.eigen]
-    common = [arguments.cxx, "-std=c++20", "-O2", *(f"-I{path}" for path in includes)]
+    includes = [f"-I{ROOT}/dsl/include", f"-I{ROOT}/backend/include", "-isystem", arguments.eigen]
+    common = [arguments.cxx, "-std=c++20", "-O2", *includes]
     cases = [case for case in CASES if re.search(arguments.filter, case[0])]
     if not cases:
         parser.error(f"no case matches {arguments.filter}")
