@@ -4,6 +4,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${WEFT_JOBS:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
 
+# Without these, ccache gives up on files that use a precompiled header.
+export CCACHE_SLOPPINESS=${CCACHE_SLOPPINESS:-pch_defines,time_macros}
+
 say() { printf '%s\n' "$*" >&2; }
 
 die() {

@@ -9,12 +9,28 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support STATIC ${support_sources})
 target_link_libraries(weft_test_support PUBLIC weft::weft Catch2::Catch2)
 target_include_directories(weft_test_support PUBLIC .)
-target_compile_definitions(weft_test_support PUBLIC
-  WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_compile_options(weft_test_support PUBLIC "SHELL:${WEFT_TEST_FLAGS}")
 weft_enable_warnings(weft_test_support)
 # Catch2 2 is compiled into this file, three times as fast without optimization.
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# Precompiling support/testing.hpp saves about four seconds in each file that uses it. Only for
+# g++: clang's precompiled headers hold absolute paths, so ccache must not share them.
+function(use_precompiled_header target)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    return()
+  endif()
+  if(NOT TARGET weft_test_header)
+    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+    add_library(weft_test_header STATIC ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+    target_link_libraries(weft_test_header PRIVATE weft_test_support)
+    target_precompile_headers(weft_test_header PRIVATE [["support/testing.hpp"]])
+    weft_enable_warnings(weft_test_header)
+  endif()
+  target_precompile_headers(${target} REUSE_FROM weft_test_header)
+endfunction()
+# CMake's own prologue would silence the warnings in weft's headers.
+set(CMAKE_PCH_PROLOGUE "")
 
 function(target_name_of source result)
   string(REGEX REPLACE "[.]cpp$" "" name ${source})
@@ -23,10 +39,10 @@ function(target_name_of source result)
 endfunction()
 
 function(add_catch_test source)
+  # The file's text decides how it is built.
   file(READ ${source} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   if(WEFT_CORE_TESTS)
-    # An edit may add the file's first tag or remove its last.
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
     if(NOT text MATCHES "\\[core\\]")
       return()
     endif()
@@ -36,9 +52,16 @@ function(add_catch_test source)
   target_name_of(${source} name)
   weft_add_program(${name} ${source})
   target_link_libraries(${name} PRIVATE weft_test_support)
+  if(text MATCHES "WEFT_TEST_DATA")
+    # Only where needed: an absolute path keeps ccache from sharing objects between checkouts.
+    target_compile_definitions(${name} PRIVATE WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  endif()
   if(source MATCHES "fast_math_test[.]cpp$")
     # Not when linking, where the flag would flush denormals in the whole process.
     target_compile_options(${name} PRIVATE -ffast-math)
+  elseif(text MATCHES "#include \"support/testing.hpp\""
+         AND NOT text MATCHES "#define (WEFT|HWY)_")
+    use_precompiled_header(${name})
   endif()
   add_test(NAME ${name} COMMAND ${WEFT_TEST_LAUNCHER} $<TARGET_FILE:${name}> ${filter})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
