@@ -11,7 +11,8 @@ index_t checked_volume(std::string_view who, shape_span shape) {
   index_t product = 1;
   for (const index_t extent : shape) {
     if (extent < 0) fail(who, "shape ", shape, " has a negative extent");
-    if (__builtin_mul_overflow(product, std::max<index_t>(extent, 1), &product) || product > limit) {
+    if (__builtin_mul_overflow(product, std::max<index_t>(extent, 1), &product) ||
+        product > limit) {
       fail(who, "shape ", shape, " has too many elements");
     }
   }
@@ -22,6 +23,11 @@ int checked_axis(std::string_view who, index_t axis, std::size_t rank) {
   const auto count = static_cast<index_t>(rank);
   if (axis < -count || axis >= count) fail(who, "axis ", axis, " is out of range for rank ", rank);
   return static_cast<int>(axis < 0 ? axis + count : axis);
+}
+
+bool stretches_to(shape_span from, shape_span to) {
+  return std::ranges::equal(from, to.last(from.size()),
+                            [](index_t a, index_t b) { return a == 1 || a == b; });
 }
 
 void broadcast_shapes(std::string_view who, std::initializer_list<shape_span> shapes,

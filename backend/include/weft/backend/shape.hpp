@@ -13,17 +13,20 @@
 
 namespace weft::detail {
 
-/// A stage may add an axis to those of its tensors, such as the one a product sums over.
+/// A stage may add one axis to those of its tensors, such as the one a product sums over. The
+/// last is never used, and stands in where a loop needs an axis that goes nowhere.
 inline constexpr int max_axes = static_cast<int>(max_rank) + 2;
 
 using shape_span = std::span<const index_t>;
 
-/// One `T` for each axis, held inline.
+/// One `T` for each axis, held inline. Entries past the rank are `T{}`.
 template <class T>
 class per_axis {
  public:
   per_axis() = default;
-  per_axis(int rank, const T& value) : rank_(rank) { items_.fill(value); }
+  per_axis(int rank, const T& value) : rank_(rank) {
+    for (int axis = 0; axis < rank; ++axis) (*this)[axis] = value;
+  }
   per_axis(std::span<const T> items) : rank_(static_cast<int>(items.size())) {
     for (int axis = 0; axis < rank_; ++axis) (*this)[axis] = items[static_cast<std::size_t>(axis)];
   }
@@ -41,7 +44,16 @@ class per_axis {
   const T* end() const { return begin() + rank_; }
 
   void push_back(const T& item) { (*this)[rank_++] = item; }
-  void pop_back() { --rank_; }
+  void insert(int axis, const T& item) {
+    for (int later = rank_++; later > axis; --later) (*this)[later] = (*this)[later - 1];
+    (*this)[axis] = item;
+  }
+  T erase(int axis) {
+    const T item = (*this)[axis];
+    for (--rank_; axis < rank_; ++axis) (*this)[axis] = (*this)[axis + 1];
+    (*this)[rank_] = T{};
+    return item;
+  }
 
   friend bool operator==(const per_axis& a, const per_axis& b) {
     if (a.rank_ != b.rank_) return false;
@@ -77,6 +89,9 @@ int checked_axis(std::string_view who, index_t axis, std::size_t rank);
 /// Widens `result`, which starts as ones, by NumPy's rule. Throws if the shapes do not broadcast.
 void broadcast_shapes(std::string_view who, std::initializer_list<shape_span> shapes,
                       std::span<index_t> result);
+
+/// Whether `from`, of no higher rank, broadcasts to `to`.
+bool stretches_to(shape_span from, shape_span to);
 
 /// Row-major strides, in units of `step`.
 inline dims dense_strides(shape_span shape, index_t step = 1) {

@@ -1,0 +1,56 @@
+// The contract between a generated elementwise loop and the compiled code that feeds it.
+#pragma once
+
+#include <weft/backend/shape.hpp>
+#include <weft/backend/target.hpp>
+#include <weft/options.hpp>
+
+namespace weft::detail {
+
+struct loop_input {
+  const std::byte* data;
+  index_t row_stride;   ///< In bytes
+  index_t column_mask;  ///< All ones, or zero to read the row's first vector again and again
+};
+
+/// Rows of contiguous elements, each at least one vector long. A row's last vector overlaps the
+/// one before it, so that a loop needs no second body for tails.
+struct loop_call {
+  index_t rows;
+  index_t columns;
+  std::byte* output;
+  index_t output_stride;
+  const loop_input* inputs;
+};
+
+struct loop_kernel {
+  void (*run)(const loop_call&);
+  index_t lanes;
+};
+
+/// An elementwise region, compiled for one target.
+struct loop_body {
+  loop_kernel kernel;
+  dtype result;
+  int operations;
+  bool scalar;
+  std::string_view name;
+};
+
+/// The most inputs that `run_directly` takes.
+inline constexpr std::size_t max_direct_inputs = 16;
+
+/// Memory for `run_directly`. Strides count elements.
+struct direct_operand {
+  const void* data = nullptr;
+  index_t element_bytes = 0;
+  shape_span shape;
+  shape_span strides;
+};
+
+/// Runs a small loop at once, with no graph; the first operand is the destination. Declines if the
+/// options or the size call for a schedule, or if operands overlap other than element for element.
+bool run_directly(const options& settings, target_id target, const loop_body& body,
+                  std::span<const direct_operand> operands);
+
+}  // namespace weft::detail

@@ -1,0 +1,32 @@
+// Moves elements between strided layouts: copies, transposes and fills.
+#pragma once
+
+#include <weft/backend/loop.hpp>
+
+namespace weft::detail {
+
+/// Two-dimensional memory. Strides are in bytes.
+struct block {
+  std::byte* data;
+  index_t row_stride;
+  index_t column_stride;
+
+  block at(index_t row, index_t column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+};
+
+/// Source strides of zero repeat an element.
+using block_copier = void (*)(const block& to, const block& from, index_t rows, index_t columns,
+                              index_t element_bytes);
+
+block_copier block_copier_for(target_id target);
+
+/// Copies a box of any rank.
+void copy_box(block_copier copy, const dims& extent, std::byte* to, const dims& to_strides,
+              std::byte* from, const dims& from_strides, index_t element_bytes);
+
+/// The loop that converts one element type to another.
+loop_kernel conversion_kernel(target_id target, dtype to, dtype from);
+
+}  // namespace weft::detail

@@ -1,0 +1,180 @@
+// Cuts a box into the calls that a generated loop accepts.
+#include "kernels/loop_driver.hpp"
+
+#include "kernels/walk.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr index_t buffer_elements = loop_buffer_bytes / 8;
+
+// A transposed operand is read in blocks with this many rows: one cache line of floats.
+constexpr index_t transposed_rows = 16;
+
+bool is_one_element(const block& rows) { return rows.row_stride == 0 && rows.column_stride == 0; }
+
+/// Runs a loop over two-dimensional blocks, given by each operand's `rows`.
+class block_driver {
+ public:
+  block_driver(const loop_kernel& kernel, block_copier copy, std::span<loop_operand> operands,
+               std::byte* workspace)
+      : kernel_(kernel),
+        copy_(copy),
+        operands_(operands),
+        buffers_(workspace),
+        inputs_(reinterpret_cast<loop_input*>(buffer(operands.size()))) {}
+
+  void run(index_t rows, index_t columns) {
+    bool in_place = false;
+    for (const loop_operand& input : operands_.subspan(1)) {
+      in_place = in_place || input.rows.data == operands_[0].rows.data;
+    }
+    if (columns < kernel_.lanes) return run_short(rows, 0, columns);
+    // The overlapping last vector would read what the one before it has just written.
+    const index_t tail = in_place ? columns % kernel_.lanes : 0;
+    run_long(rows, columns - tail);
+    if (tail > 0) run_short(rows, columns - tail, tail);
+  }
+
+ private:
+  std::byte* buffer(std::size_t operand) const {
+    return buffers_ + static_cast<index_t>(operand) * loop_buffer_bytes;
+  }
+
+  /// The operand's buffer as rows of `columns` elements, end to end.
+  block packed(std::size_t operand, index_t columns) const {
+    const index_t size = operands_[operand].element_bytes;
+    return {buffer(operand), columns * size, size};
+  }
+
+  /// Copies into the operand's buffer, unless the call before has left the same elements there.
+  block buffered(std::size_t operand, const block& from, index_t rows, index_t columns) {
+    loop_operand& input = operands_[operand];
+    const block to = packed(operand, columns);
+    if (input.buffered_from != from.data) copy_(to, from, rows, columns, input.element_bytes);
+    input.buffered_from = from.data;
+    return to;
+  }
+
+  /// Forgets what the buffers hold when the calls change shape.
+  void expect(index_t rows, index_t columns) {
+    if (rows == last_rows_ && columns == last_columns_) return;
+    for (loop_operand& each : operands_) each.buffered_from = nullptr;
+    last_rows_ = rows;
+    last_columns_ = columns;
+  }
+
+  void run_long(index_t rows, index_t columns) {
+    index_t row_step = rows;
+    index_t column_step = columns;
+    for (const loop_operand& each : operands_) {
+      if (each.rows.column_stride == each.element_bytes || is_one_element(each.rows)) continue;
+      row_step = std::min(row_step, buffer_elements / kernel_.lanes);
+      if (each.rows.column_stride == 0) continue;
+      // Leaves room for the last block to take a remainder that is shorter than a vector.
+      row_step = std::min({row_step, transposed_rows, buffer_elements / (2 * kernel_.lanes)});
+      column_step =
+          (buffer_elements / row_step - kernel_.lanes + 1) / kernel_.lanes * kernel_.lanes;
+    }
+    for (index_t row = 0; row < rows; row += row_step) {
+      for (index_t column = 0; column < columns;) {
+        const index_t left = columns - column;
+        const index_t width = left < column_step + kernel_.lanes ? left : column_step;
+        call_long(row, column, std::min(row_step, rows - row), width);
+        column += width;
+      }
+    }
+  }
+
+  void call_long(index_t row, index_t column, index_t rows, index_t columns) {
+    expect(rows, columns);
+    for (std::size_t k = 1; k < operands_.size(); ++k) {
+      block from = operands_[k].rows.at(row, column);
+      const bool repeats = from.column_stride == 0;
+      if (from.column_stride != operands_[k].element_bytes && !operands_[k].uniform) {
+        const bool same_rows = from.row_stride == 0;
+        from = buffered(k, from, same_rows ? 1 : rows, repeats ? kernel_.lanes : columns);
+        if (same_rows) from.row_stride = 0;
+      }
+      inputs_[k - 1] = {from.data, from.row_stride, repeats ? 0 : -1};
+    }
+    const block to = operands_[0].rows.at(row, column);
+    const bool direct = to.column_stride == operands_[0].element_bytes;
+    const block written = direct ? to : packed(0, columns);
+    kernel_.run({rows, columns, written.data, written.row_stride, inputs_});
+    if (!direct) copy_(to, written, rows, columns, operands_[0].element_bytes);
+  }
+
+  /// Lays rows shorter than a vector end to end.
+  void run_short(index_t rows, index_t column, index_t columns) {
+    const index_t row_step = buffer_elements / columns / kernel_.lanes * kernel_.lanes;
+    for (index_t row = 0; row < rows; row += row_step) {
+      call_short(row, column, std::min(row_step, rows - row), columns);
+    }
+  }
+
+  void call_short(index_t row, index_t column, index_t rows, index_t columns) {
+    expect(rows, columns);
+    const index_t count = rows * columns;
+    const auto is_flat = [&](std::size_t k) {
+      const block& at = operands_[k].rows;
+      return count % kernel_.lanes == 0 && at.column_stride == operands_[k].element_bytes &&
+             at.row_stride == columns * at.column_stride;
+    };
+    for (std::size_t k = 1; k < operands_.size(); ++k) {
+      block from = operands_[k].rows.at(row, column);
+      if (!is_flat(k) && !operands_[k].uniform) from = buffered(k, from, rows, columns);
+      if (count < kernel_.lanes && !operands_[k].uniform) {
+        // Spare lanes repeat a real element, since a user's function will see them.
+        copy_(from.at(0, count), {from.data, 0, 0}, 1, kernel_.lanes - count, from.column_stride);
+      }
+      inputs_[k - 1] = {from.data, 0, -1};
+    }
+    const block to = operands_[0].rows.at(row, column);
+    const block written = is_flat(0) ? to : packed(0, columns);
+    kernel_.run({1, std::max(count, kernel_.lanes), written.data, 0, inputs_});
+    if (!is_flat(0)) copy_(to, written, rows, columns, operands_[0].element_bytes);
+  }
+
+  const loop_kernel& kernel_;
+  block_copier copy_;
+  std::span<loop_operand> operands_;
+  std::byte* buffers_;
+  loop_input* inputs_;
+  index_t last_rows_ = 0;
+  index_t last_columns_ = 0;
+};
+
+}  // namespace
+
+void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent,
+                std::span<loop_operand> operands, std::byte* workspace) {
+  walk outer(extent, [&](int axis, walk_axis inner) {
+    return std::ranges::all_of(operands, [&](const loop_operand& each) {
+      return walk::joins(*each.strides, axis, inner);
+    });
+  });
+  const auto contiguous_operands = [&](walk_axis along) {
+    return std::ranges::count_if(operands, [&](const loop_operand& each) {
+      return (*each.strides)[along.axis] == each.element_bytes;
+    });
+  };
+  const walk_axis columns = outer.take_best([&](walk_axis along) {
+    return 1 + ((*operands[0].strides)[along.axis] == operands[0].element_bytes ? 1 : 0);
+  });
+  const walk_axis rows = outer.take_best([&](walk_axis along) {
+    const index_t enough = ceil_div(buffer_elements, columns.extent);
+    return std::min(along.extent, enough) + enough * contiguous_operands(along);
+  });
+
+  block_driver driver(kernel, copy, operands, workspace);
+  outer.for_each([&] {
+    for (loop_operand& each : operands) {
+      const dims& strides = *each.strides;
+      each.rows = {each.data + outer.offset(strides), strides[rows.axis], strides[columns.axis]};
+    }
+    driver.run(rows.extent, columns.extent);
+  });
+}
+
+}  // namespace weft::detail

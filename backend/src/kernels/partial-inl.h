@@ -1,0 +1,53 @@
+// Loads and stores of less than a vector, which touch no memory beyond their elements.
+#if defined(WEFT_KERNELS_PARTIAL_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_KERNELS_PARTIAL_INL_H
+#undef WEFT_KERNELS_PARTIAL_INL_H
+#else
+#define WEFT_KERNELS_PARTIAL_INL_H
+#endif
+
+#include <weft/element.hpp>
+
+#include <hwy/highway.h>
+
+#include <cstring>
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class D>
+HWY_INLINE index_t lanes_of(D d) {
+  return static_cast<index_t>(hn::Lanes(d));
+}
+
+/// `count` elements, with the lanes after them taken from `rest`.
+template <class D>
+HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, index_t count, hn::Vec<D> rest) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D{})];
+  hn::Store(rest, d, lanes);
+  std::memcpy(lanes, from, static_cast<std::size_t>(count) * sizeof *from);
+  return hn::Load(d, lanes);
+#else
+  const auto first = hn::FirstN(d, static_cast<std::size_t>(count));
+  return hn::IfThenElse(first, hn::MaskedLoad(first, d, from), rest);
+#endif
+}
+
+template <class D>
+HWY_INLINE void store_first(hn::Vec<D> values, D d, hn::TFromD<D>* to, index_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D{})];
+  hn::Store(values, d, lanes);
+  std::memcpy(to, lanes, static_cast<std::size_t>(count) * sizeof *to);
+#else
+  hn::BlendedStore(values, hn::FirstN(d, static_cast<std::size_t>(count)), d, to);
+#endif
+}
+
+}  // namespace weft::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,15 @@
+// Compiles the built-in statistics for each target.
+#include "kernels/reducers.hpp"
+
+#define WEFT_PER_TARGET "kernels/reducers-inl.h"
+#include <weft/backend/foreach_target.hpp>
+
+namespace weft::detail {
+
+const reducer& reducer_for(target_id target, summary kind, dtype type) {
+  if (type == dtype::float32) return WEFT_DISPATCH(target, builtin_reducer<float>)(kind);
+  if (type == dtype::float64) return WEFT_DISPATCH(target, builtin_reducer<double>)(kind);
+  return WEFT_DISPATCH(target, builtin_reducer<std::int64_t>)(kind);
+}
+
+}  // namespace weft::detail

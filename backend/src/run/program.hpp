@@ -1,0 +1,134 @@
+// A scheduled graph with its scratch.
+#pragma once
+
+#include "schedule/schedule.hpp"
+
+#include <atomic>
+
+namespace weft::detail {
+
+class program {
+ public:
+  program(const options& settings, purpose use, graph_source source);
+
+  void run();
+
+  /// Runs only the checks and what they need.
+  void run_checks();
+
+  /// Runs once, and returns the seconds that each stage took, by its id.
+  std::vector<double> run_timed();
+
+  const graph& stages() const { return stages_; }
+  const pass_list& passes() const { return passes_; }
+  const scratch_layout& layout() const { return layout_; }
+
+  /// Calls `visit(stage, task)` for each piece of work in one tile of a pass.
+  template <class Visit>
+  void for_each_task(const pass& of, index_t tile, int thread, const Visit& visit) const;
+
+ private:
+  /// The tiles that one thread starts with. Those that finish early help the others.
+  struct alignas(64) share {
+    std::atomic<index_t> next;
+    index_t end;
+  };
+
+  template <class Visit>
+  void run_pass(const pass& running, const Visit& visit);
+  template <class Visit>
+  void split_at_limits(const stage& owner, std::size_t next, task& work, const Visit& visit) const;
+
+  std::byte* thread_scratch(const pass& running, int thread) const;
+  index_t end_of(const limit& end, index_t entry) const;
+
+  // Small evaluations fit here whole, and so never reach the heap.
+  static constexpr std::size_t inline_bytes = 96 << 10;
+  alignas(64) std::byte inline_memory_[inline_bytes];
+  std::pmr::monotonic_buffer_resource arena_{inline_memory_, inline_bytes};
+
+  graph stages_;
+  pass_list passes_;
+  scratch_layout layout_;
+  bool flush_denormals_;
+  std::shared_ptr<void> large_scratch_;
+  std::byte* scratch_ = nullptr;
+  std::shared_ptr<const executor> executor_;
+  std::unique_ptr<share[]> shares_;
+};
+
+template <class Visit>
+void program::for_each_task(const pass& of, index_t tile, int thread, const Visit& visit) const {
+  std::byte* scratch = thread_scratch(of, thread);
+  dims position;
+  for (int k = of.loops.rank() - 1; k >= 0; --k) {
+    const index_t tiles = ceil_div(of.loops[k].count, of.loops[k].tile);
+    position[k] = tile % tiles * of.loops[k].tile;
+    tile /= tiles;
+  }
+  task work;
+  work.scratch = scratch;
+  work.workspace = scratch + of.workspace_offset;
+  for (const stage* each : of.stages) {
+    if (each->idle) continue;
+    work.origin = dims(each->domain.rank(), 0);
+    work.extent = each->domain;
+    for (int k = 0; k < of.loops.rank(); ++k) {
+      const auto [axis, unit] = each->cuts[k];
+      work.origin[axis] = position[k] * unit;
+      work.extent[axis] = std::min(of.loops[k].tile * unit, each->domain[axis] - work.origin[axis]);
+    }
+    if (volume(work.extent) == 0) continue;
+    work.first = work.origin;
+    work.live = work.extent;
+    work.memo = scratch + each->memo_offset;
+    split_at_limits(*each, 0, work, visit);
+  }
+}
+
+/// Cuts the box into runs of samples whose padding starts at one place. A demand shrinks the box;
+/// a stage's own padding only its live part.
+template <class Visit>
+void program::split_at_limits(const stage& owner, std::size_t next, task& work,
+                              const Visit& visit) const {
+  const std::size_t demands = owner.demands.size();
+  if (next == demands + owner.paddings.size()) return visit(owner, work);
+  const limit& end = next < demands ? owner.demands[next] : owner.paddings[next - demands];
+  const int batch = end.batch_axis < 0 ? max_axes - 1 : end.batch_axis;
+  const index_t first = work.first[batch];
+  const index_t extent = work.extent[batch];
+  const index_t live = work.live[batch];
+  const index_t full_extent = work.extent[end.axis];
+  const index_t full_live = work.live[end.axis];
+  const auto length_of = [&](index_t sample) {
+    return std::clamp<index_t>(end_of(end, first + sample) - work.first[end.axis], 0, full_extent);
+  };
+  for (index_t start = 0, stop = 0; start < std::max<index_t>(extent, 1); start = stop) {
+    const index_t length = length_of(start);
+    for (stop = start + 1; stop < extent && length_of(stop) == length;) ++stop;
+    if (next < demands && length == 0) continue;
+    if (end.batch_axis >= 0) {
+      work.first[batch] = first + start;
+      work.extent[batch] = stop - start;
+      work.live[batch] = std::clamp<index_t>(live - start, 0, stop - start);
+    }
+    if (next < demands) work.extent[end.axis] = length;
+    work.live[end.axis] = std::min(full_live, length);
+    split_at_limits(owner, next + 1, work, visit);
+  }
+  work.first[batch] = first;
+  work.extent[batch] = extent;
+  work.live[batch] = live;
+  work.extent[end.axis] = full_extent;
+  work.live[end.axis] = full_live;
+}
+
+inline index_t program::end_of(const limit& end, index_t entry) const {
+  const auto* lengths = reinterpret_cast<const index_t*>(scratch_ + stages_[end.lengths].offset);
+  index_t result = 0;
+  const bool overflows =
+      __builtin_mul_overflow(ceil_div(lengths[entry], end.divisor), end.multiplier, &result);
+  return overflows ? std::numeric_limits<index_t>::max() : result;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,190 @@
+// Follows each axis of one stage through the ports to all the others.
+#include "schedule/loop_nest.hpp"
+
+#include <numeric>
+#include <optional>
+
+namespace weft::detail {
+namespace {
+
+/// Where a loop runs through a domain or a value: `numerator / denominator` indices on `axis` for
+/// each index of the stage that it started from.
+struct trail {
+  int axis = -1;
+  index_t numerator = 1;
+  index_t denominator = 1;
+
+  trail continued(int next_axis, index_t multiplier, index_t divisor) const {
+    const index_t common = std::gcd(numerator * multiplier, denominator * divisor);
+    return {next_axis, numerator * multiplier / common, denominator * divisor / common};
+  }
+
+  bool operator==(const trail&) const = default;
+};
+
+bool contains(std::span<stage* const> members, const stage* wanted) {
+  return wanted != nullptr && std::ranges::binary_search(members, wanted->id, {}, &stage::id);
+}
+
+class tracer {
+ public:
+  tracer(const graph& stages, std::span<stage* const> members)
+      : stages_(stages), members_(members), trails_(members.size()) {}
+
+  /// The trail through each member, if one that starts on `axis` of the last reaches them all.
+  std::optional<std::vector<trail>> follow(int axis) && {
+    if (!enter(members_.size() - 1, {.axis = axis})) return std::nullopt;
+    for (std::size_t left = members_.size() - 1; left > 0;) {
+      const std::size_t before = left;
+      for (std::size_t k = members_.size(); k-- > 0;) {
+        if (trails_[k].axis >= 0) continue;
+        const std::optional<trail> found = arriving_at(*members_[k]);
+        if (!found) continue;
+        if (!enter(k, *found)) return std::nullopt;
+        --left;
+      }
+      if (left == before) return std::nullopt;
+    }
+    return std::move(trails_);
+  }
+
+ private:
+  const trail* through(value_id id) const {
+    const auto found = std::ranges::find(values_, id, &std::pair<value_id, trail>::first);
+    return found == values_.end() ? nullptr : &found->second;
+  }
+
+  bool is_internal(const port& each) const {
+    return contains(members_, stages_[each.value].producer);
+  }
+
+  /// Values from outside only lead the way; those made inside must be split the same by all.
+  bool enter(std::size_t member, const trail& at) {
+    trails_[member] = at;
+    bool consistent = true;
+    for_each_port(*members_[member], [&](const port& each) {
+      if (!each.splits(at.axis)) {
+        consistent = consistent && !is_internal(each);
+        return;
+      }
+      const axis_map& map = each.map[at.axis];
+      const trail onward = at.continued(map.axis, map.step, map.divisor);
+      if (const trail* known = through(each.value)) {
+        consistent = consistent && (*known == onward || !is_internal(each));
+      } else {
+        values_.emplace_back(each.value, onward);
+      }
+    });
+    return consistent;
+  }
+
+  std::optional<trail> arriving_at(const stage& member) const {
+    std::optional<trail> found;
+    for_each_port(member, [&](const port& each) {
+      const trail* known = through(each.value);
+      if (known == nullptr || (found && !is_internal(each))) return;
+      for (int axis = 0; axis < member.domain.rank(); ++axis) {
+        const axis_map& map = each.map[axis];
+        if (each.splits(axis) && map.axis == known->axis) {
+          found = known->continued(axis, map.divisor, map.step);
+        }
+      }
+    });
+    return found;
+  }
+
+  const graph& stages_;
+  std::span<stage* const> members_;
+  std::vector<trail> trails_;
+  std::vector<std::pair<value_id, trail>> values_;
+};
+
+/// The fewest indices of the first stage that are whole granules in every stage, or `extent`.
+index_t step_of(std::span<stage* const> members, const std::vector<trail>& trails, index_t extent) {
+  index_t step = 1;
+  for (std::size_t k = 0; k < members.size() && step < extent; ++k) {
+    const index_t whole = trails[k].denominator * members[k]->granule[trails[k].axis];
+    const index_t needed = whole / std::gcd(trails[k].numerator, whole);
+    if (__builtin_mul_overflow(step / std::gcd(step, needed), needed, &step)) return extent;
+  }
+  return std::min(step, extent);
+}
+
+/// The bytes of `through` that one tile touches.
+index_t touched_bytes(const graph& stages, const port& through, const per_axis<cut>& cuts,
+                      const per_axis<loop>& loops) {
+  const value& touched = stages[through.value];
+  return volume(tile_shape(touched.memory.shape, through, cuts, loops)) * touched.element_bytes;
+}
+
+}  // namespace
+
+loop_nest find_loops(const graph& stages, std::span<stage* const> members) {
+  loop_nest nest{{}, std::vector<per_axis<cut>>(members.size())};
+  const dims& domain = members.back()->domain;
+  for (int axis = 0; axis < domain.rank(); ++axis) {
+    if (domain[axis] <= members.back()->granule[axis]) continue;
+    const auto trails = tracer(stages, members).follow(axis);
+    if (!trails) continue;
+    const index_t step = step_of(members, *trails, domain[axis]);
+    loop found{.count = ceil_div(domain[axis], step)};
+    bool distinct = found.count > 1;
+    for (std::size_t k = 0; k < members.size(); ++k) {
+      distinct = distinct && std::ranges::count(nest.cuts[k], (*trails)[k].axis, &cut::axis) == 0;
+    }
+    if (!distinct) continue;
+    for (std::size_t k = 0; k < members.size(); ++k) {
+      const trail& at = (*trails)[k];
+      const index_t unit = step / at.denominator * at.numerator;
+      nest.cuts[k].push_back({at.axis, unit});
+      found.least = std::max(found.least, ceil_div(members[k]->least[at.axis], unit));
+      found.preferred = std::max(found.preferred, ceil_div(members[k]->preferred[at.axis], unit));
+    }
+    found.tile = found.least = std::min(found.least, found.count);
+    found.preferred = std::clamp(found.preferred, found.least, found.count);
+    nest.loops.push_back(found);
+  }
+  return nest;
+}
+
+dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
+                const per_axis<loop>& loops) {
+  for (int k = 0; k < loops.rank(); ++k) {
+    if (!through.splits(cuts[k].axis)) continue;
+    const axis_map& map = through.map[cuts[k].axis];
+    shape[map.axis] =
+        std::min(shape[map.axis], loops[k].tile * cuts[k].unit / map.divisor * map.step);
+  }
+  return shape;
+}
+
+index_t tile_footprint(const graph& stages, std::span<stage* const> members,
+                       const loop_nest& nest) {
+  // A value counts from the second time that a stage touches it.
+  struct visit {
+    value_id home;
+    const stage* first;
+    index_t bytes;
+    bool revisited;
+  };
+  std::vector<visit> visits;
+  for (std::size_t k = 0; k < members.size(); ++k) {
+    const stage& member = *members[k];
+    if (member.idle) continue;
+    for_each_port(member, [&](const port& each) {
+      const value_id home = stages.home_of(each.value);
+      const auto known = std::ranges::find(visits, home, &visit::home);
+      if (known == visits.end()) {
+        visits.push_back(
+            {home, &member, touched_bytes(stages, each, nest.cuts[k], nest.loops), false});
+      } else if (known->first != &member) {
+        known->revisited = true;
+      }
+    });
+  }
+  index_t total = 0;
+  for (const visit& each : visits) total += each.revisited ? each.bytes : 0;
+  return total;
+}
+
+}  // namespace weft::detail

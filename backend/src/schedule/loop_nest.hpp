@@ -1,0 +1,23 @@
+// Finds the loops that a set of stages can share.
+#pragma once
+
+#include "schedule/schedule.hpp"
+
+#include <span>
+#include <vector>
+
+namespace weft::detail {
+
+struct loop_nest {
+  per_axis<loop> loops;             ///< With tiles of `least` steps
+  std::vector<per_axis<cut>> cuts;  ///< For each stage
+};
+
+/// Every loop along which different tiles need disjoint parts of each value that `members`, which
+/// are sorted by id, pass to one another.
+loop_nest find_loops(const graph& stages, std::span<stage* const> members);
+
+/// The bytes that `members` come back to while they work on one tile.
+index_t tile_footprint(const graph& stages, std::span<stage* const> members, const loop_nest& nest);
+
+}  // namespace weft::detail

@@ -1,0 +1,77 @@
+// The steps from a graph of stages to passes over tiles, in the order in which they are taken.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace weft::detail {
+
+/// One loop of a pass. All four numbers count its steps.
+struct loop {
+  index_t count = 1;
+  index_t least = 1;
+  index_t preferred = 1;
+  index_t tile = 1;
+};
+
+/// Stages that run one after another on each tile.
+struct pass {
+  explicit pass(std::pmr::memory_resource* arena) : stages(arena) {}
+
+  index_t tiles() const;
+  double cycles() const;
+
+  std::pmr::vector<stage*> stages;
+  per_axis<loop> loops;
+  int threads = 1;
+  index_t workspace_offset = 0;  ///< In each thread's scratch
+  index_t thread_bytes = 0;
+};
+
+using pass_list = std::pmr::vector<pass>;
+
+/// Checks the destinations and makes each sink a stage. (sinks.cpp)
+void add_writers(graph& stages);
+
+/// Drops stages that nothing needs, and marks those that checks need. (demand.cpp)
+void find_needed_stages(graph& stages);
+
+/// Carries padding upstream, so that no stage computes what nothing reads. (demand.cpp)
+void propagate_demands(graph& stages);
+
+/// Groups stages into passes, in an order in which they can run. (fusion.cpp)
+pass_list form_passes(graph& stages, const options& settings);
+
+/// Delays writes that would spoil a later read. (sinks.cpp)
+void delay_unsafe_writes(graph& stages, pass_list& passes);
+
+/// Decides whether each value lives in tiles, a buffer or another's memory. (placement.cpp)
+void place_values(graph& stages, pass_list& passes, bool fuse);
+
+/// Sizes the tiles of a pass and sets its threads. (tiling.cpp)
+void choose_tiles(const graph& stages, pass& tiled, const options& settings, int threads);
+
+/// One block of scratch: packed constants and buffers, then what each thread has to itself.
+struct scratch_layout {
+  index_t packed_bytes = 0;
+  index_t shared_bytes = 0;
+  index_t total_bytes = 0;
+};
+
+/// Gives offsets to buffers, tiles and memos. (scratch.cpp)
+scratch_layout lay_out_scratch(graph& stages, pass_list& passes);
+
+/// Gives every port its address and strides. (scratch.cpp)
+void bind_ports(graph& stages, std::byte* scratch);
+
+/// Whether `writer` may store its results straight in the destination of `sink`. (sinks.cpp)
+bool can_write_early(const graph& stages, const stage& writer, const stage& sink);
+
+/// The part of a value of this shape that one tile covers. (loop_nest.cpp)
+dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
+                const per_axis<loop>& loops);
+
+/// The bytes that one tile should keep in cache, and the most that it may. (tiling.cpp)
+index_t usual_tile_bytes();
+index_t largest_tile_bytes();
+
+}  // namespace weft::detail

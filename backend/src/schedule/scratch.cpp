@@ -1,0 +1,114 @@
+// Lays out a plan's one block of scratch, and points every port at its memory.
+#include "schedule/schedule.hpp"
+
+#include <limits>
+
+namespace weft::detail {
+namespace {
+
+constexpr index_t cache_line = 64;
+
+/// Returns `total`, and moves it past `bytes` more.
+index_t reserve(index_t& total, index_t bytes) {
+  return std::exchange(total, total + round_up(bytes, cache_line));
+}
+
+struct tenancy {
+  value_id id;
+  int first_pass;
+  int last_pass;
+};
+
+/// The passes in which each buffer, or a value that borrows it, is in use.
+std::pmr::vector<tenancy> tenancies_of(const graph& stages) {
+  std::pmr::vector<tenancy> tenancies(stages.arena);
+  for (const stage* each : stages.stages) {
+    const value_id home = stages.home_of(each->output.value);
+    if (stages[home].where != place::buffer) continue;
+    auto held = std::ranges::find(tenancies, home, &tenancy::id);
+    if (held == tenancies.end()) held = tenancies.insert(held, {home, each->pass, each->pass});
+    // Any stage may consult lengths, whether or not it has a port for them.
+    if (each->kind == role::check) held->last_pass = std::numeric_limits<int>::max();
+    for (const stage* reader : stages[each->output.value].readers) {
+      held->last_pass = std::max(held->last_pass, reader->pass);
+    }
+  }
+  return tenancies;
+}
+
+/// Puts each buffer in the first gap that is free throughout its passes. Returns the end.
+index_t lay_out_buffers(graph& stages, index_t start) {
+  std::pmr::vector<tenancy> placed(stages.arena);  // In the order of their offsets
+  index_t end = start;
+  for (const tenancy& next : tenancies_of(stages)) {
+    value& buffer = stages[next.id];
+    const index_t bytes = round_up(buffer.bytes(), cache_line);
+    buffer.offset = start;
+    for (const tenancy& other : placed) {
+      if (other.last_pass < next.first_pass || next.last_pass < other.first_pass) continue;
+      const value& neighbour = stages[other.id];
+      if (buffer.offset + bytes <= neighbour.offset) break;
+      buffer.offset =
+          std::max(buffer.offset, round_up(neighbour.offset + neighbour.bytes(), cache_line));
+    }
+    buffer.memory.strides = dense_strides(buffer.memory.shape, buffer.element_bytes);
+    const auto offset_of = [&](const tenancy& each) { return stages[each.id].offset; };
+    placed.insert(std::ranges::upper_bound(placed, buffer.offset, {}, offset_of), next);
+    end = std::max(end, buffer.offset + bytes);
+  }
+  return end;
+}
+
+void lay_out_thread(graph& stages, pass& laid) {
+  index_t workspace = 0;
+  for (stage* each : laid.stages) {
+    workspace = std::max(workspace, each->workspace_bytes);
+    each->memo_offset = reserve(laid.thread_bytes, each->memo_bytes);
+    value& result = stages[each->output.value];
+    if (result.where != place::tile) continue;
+    const dims shape = tile_shape(result.memory.shape, each->output, each->cuts, laid.loops);
+    result.memory.strides = dense_strides(shape, result.element_bytes);
+    result.offset = reserve(laid.thread_bytes, volume(shape) * result.element_bytes);
+  }
+  laid.workspace_offset = reserve(laid.thread_bytes, workspace);
+}
+
+}  // namespace
+
+scratch_layout lay_out_scratch(graph& stages, pass_list& passes) {
+  index_t packed = 0;
+  for (stage* each : stages.stages) each->packed_offset = reserve(packed, each->packed_bytes);
+  const index_t shared = lay_out_buffers(stages, packed);
+  index_t for_threads = 0;
+  for (pass& each : passes) {
+    lay_out_thread(stages, each);
+    for_threads = std::max(for_threads, each.thread_bytes * each.threads);
+  }
+  return {packed, shared, shared + for_threads};
+}
+
+void bind_ports(graph& stages, std::byte* scratch) {
+  for (stage* each : stages.stages) {
+    for_each_port(*each, [&](port& through) {
+      const value& home = stages[stages.home_of(through.value)];
+      const dims& strides = home.memory.strides;
+      index_t start = 0;
+      for (int axis = 0; axis < through.offset.rank(); ++axis) {
+        start += through.offset[axis] * strides[axis];
+      }
+      for (const axis_map& map : through.map) {
+        through.strides.push_back(map.axis < 0 ? 0 : map.step * strides[map.axis]);
+      }
+      through.leading_stride = strides[0];
+      if (home.where == place::tile) {
+        through.tile_offset = home.offset + start;
+      } else if (home.where == place::buffer) {
+        through.base = scratch + home.offset + start;
+      } else if (home.memory.data != nullptr) {
+        through.base = home.memory.data + start;
+      }
+    });
+  }
+}
+
+}  // namespace weft::detail

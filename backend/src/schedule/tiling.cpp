@@ -1,0 +1,102 @@
+// Sizes tiles: large enough to hide the cost of a call, small enough for the cache, and numerous
+// enough for the threads.
+#include "schedule/loop_nest.hpp"
+#include "system/machine.hpp"
+#include "system/threads.hpp"
+
+namespace weft::detail {
+namespace {
+
+// With this many tiles each, threads finish close together even when padding makes tiles uneven.
+constexpr index_t tiles_per_thread = 8;
+
+index_t tiles_of(const loop& each) { return ceil_div(each.count, each.tile); }
+
+index_t tiles_of(const per_axis<loop>& loops) {
+  index_t count = 1;
+  for (const loop& each : loops) count *= tiles_of(each);
+  return count;
+}
+
+/// The outermost loop whose tile is above `floor`, or null.
+template <class Floor>
+loop* shrinkable(per_axis<loop>& loops, const Floor& floor) {
+  const auto found =
+      std::ranges::find_if(loops, [&](const loop& each) { return each.tile > floor(each); });
+  return found == loops.end() ? nullptr : found;
+}
+
+/// Cuts a loop into about `tiles` equal tiles, and at least into smaller ones than it has.
+void cut_into(loop& each, index_t tiles, index_t floor) {
+  const index_t multiple = std::min(each.least, floor);
+  const index_t even = round_up(ceil_div(each.count, tiles), multiple);
+  each.tile = std::max(std::min(even, each.tile - multiple), floor);
+}
+
+void share_among(per_axis<loop>& loops, index_t threads) {
+  const auto preferred = [](const loop& each) { return each.preferred; };
+  const auto least = [](const loop& each) { return each.least; };
+  while (tiles_of(loops) < threads * tiles_per_thread) {
+    loop* next = shrinkable(loops, preferred);
+    if (next == nullptr) break;
+    cut_into(*next, 2 * tiles_of(*next), next->preferred);
+  }
+  // A few large tiles must at least come out even.
+  while (tiles_of(loops) < threads * tiles_per_thread / 2 && tiles_of(loops) % threads != 0) {
+    loop* next = shrinkable(loops, least);
+    if (next == nullptr) break;
+    cut_into(*next, tiles_of(*next) + 1, next->least);
+  }
+  for (loop& each : loops) {
+    each.tile = std::min(each.tile, round_up(ceil_div(each.count, tiles_of(each)), each.least));
+  }
+}
+
+}  // namespace
+
+index_t usual_tile_bytes() { return caches().level2 / 8; }
+index_t largest_tile_bytes() { return caches().level2 * 2; }
+
+index_t pass::tiles() const { return tiles_of(loops); }
+
+double pass::cycles() const {
+  double total = 0;
+  for (const stage* each : stages) total += each->idle ? 0 : each->cycles();
+  return total;
+}
+
+void choose_tiles(const graph& stages, pass& tiled, const options& settings, int threads) {
+  if (tiled.loops.rank() == 0) return;
+  loop_nest nest{tiled.loops, {}};
+  for (const stage* each : tiled.stages) nest.cuts.push_back(each->cuts);
+  const auto footprint = [&] { return tile_footprint(stages, tiled.stages, nest); };
+
+  const bool forced = settings.tile_bytes > 0;
+  const index_t most = forced ? settings.tile_bytes : largest_tile_bytes();
+  const index_t usual = forced ? settings.tile_bytes : usual_tile_bytes();
+  const auto floor = [&](const loop& each) { return forced ? 1 : each.least; };
+  for (loop& each : nest.loops) each.tile = each.preferred;
+  while (footprint() > most) {
+    loop* next = shrinkable(nest.loops, floor);
+    if (next == nullptr) break;
+    cut_into(*next, 2 * tiles_of(*next), floor(*next));
+  }
+  for (int k = nest.loops.rank() - 1; k >= 0; --k) {
+    loop& each = nest.loops[k];
+    while (each.tile < each.count) {
+      const index_t before = std::exchange(each.tile, std::min(2 * each.tile, each.count));
+      if (footprint() <= usual) continue;
+      each.tile = before;
+      break;
+    }
+    if (each.tile < each.count) break;
+  }
+
+  const double worthwhile = forced ? threads : tiled.cycles() / cycles_worth_a_thread;
+  const auto busy = static_cast<index_t>(std::clamp<double>(worthwhile, 1, threads));
+  if (busy > 1) share_among(nest.loops, busy);
+  tiled.loops = nest.loops;
+  tiled.threads = static_cast<int>(std::min(busy, tiled.tiles()));
+}
+
+}  // namespace weft::detail

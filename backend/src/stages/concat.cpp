@@ -1,0 +1,58 @@
+// The stage that lays parts end to end.
+#include "graph/graph.hpp"
+#include "kernels/copy.hpp"
+
+namespace weft::detail {
+namespace {
+
+class concat_stage final : public stage {
+ public:
+  concat_stage(std::pmr::memory_resource* arena, target_id target, const dims& shape,
+               std::span<const operand> parts, int axis)
+      : stage(arena, "concat", shape), ends_(arena), axis_(axis), copy_(block_copier_for(target)) {
+    inputs.reserve(parts.size());
+    index_t end = 0;
+    for (const operand& part : parts) {
+      if (part.shape[axis] == 0) continue;
+      inputs.emplace_back(part).opaque_axes = 1U << axis;
+      ends_.push_back(end += part.shape[axis]);
+    }
+    identify(index_t{axis});
+  }
+
+  bool same_settings(const stage& twin) const override {
+    return static_cast<const concat_stage&>(twin).ends_ == ends_;
+  }
+
+  void run(const task& work) const override {
+    const index_t box_end = work.first[axis_] + work.extent[axis_];
+    index_t start = 0;
+    for (std::size_t k = 0; k < inputs.size(); start = ends_[k++]) {
+      task piece = work;
+      piece.first[axis_] = std::max(start, work.first[axis_]);
+      piece.extent[axis_] = std::min(ends_[k], box_end) - piece.first[axis_];
+      if (piece.extent[axis_] <= 0) continue;
+      std::byte* to = piece.address(output);
+      piece.first[axis_] -= start;
+      copy_box(copy_, piece.extent, to, output.strides, piece.address(inputs[k]), inputs[k].strides,
+               output.element_bytes);
+    }
+  }
+
+ private:
+  std::pmr::vector<index_t> ends_;
+  int axis_;
+  block_copier copy_;
+};
+
+}  // namespace
+
+operand add_concat(graph& stages, std::span<const operand> parts, int axis) {
+  dims shape = parts[0].shape;
+  shape[axis] = 0;
+  for (const operand& part : parts) shape[axis] += part.shape[axis];
+  auto& concat = stages.make<concat_stage>(stages.target, shape, parts, axis);
+  return stages.add(concat, parts[0].type, shape, stages[parts[0].value].element_bytes);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,92 @@
+// The copy stage, and the mask, which is a copy that fills its padding.
+#include "stages/copy.hpp"
+
+#include "stages/loop.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace weft::detail {
+namespace {
+
+class copy_stage final : public stage {
+ public:
+  copy_stage(std::pmr::memory_resource* arena, target_id target, std::string_view label,
+             const operand& x)
+      : stage(arena, label, x.shape), copy_(block_copier_for(target)) {
+    kind = role::copy;
+    inputs.emplace_back(x);
+  }
+
+  void run(const task& work) const override {
+    std::byte* to = work.address(output);
+    std::byte* from = work.address(inputs[0]);
+    if (to != from) {
+      copy_box(copy_, work.live, to, output.strides, from, inputs[0].strides, output.element_bytes);
+    }
+    fill_padding(copy_, work, domain.rank(), output, signature.data());
+  }
+
+ private:
+  block_copier copy_;
+};
+
+/// The bytes of `number` as an element, converted as `cast` does.
+std::uint64_t element_bits(dtype type, double number) {
+  std::uint64_t bits = 0;
+  visit_dtype(type, [&]<class T>(T element) {
+    if constexpr (std::integral<T> && !std::same_as<T, bool>) {
+      using range = std::numeric_limits<T>;
+      if (number <= static_cast<double>(range::min())) {
+        element = range::min();
+      } else if (number >= static_cast<double>(range::max())) {
+        element = range::max();
+      } else if (!std::isnan(number)) {
+        element = static_cast<T>(number);
+      }
+    } else {
+      element = static_cast<T>(number);
+    }
+    std::memcpy(&bits, &element, sizeof element);
+  });
+  return bits;
+}
+
+}  // namespace
+
+stage& make_copy(graph& stages, std::string_view name, const operand& x, dtype type) {
+  if (type == x.type) return stages.make<copy_stage>(stages.target, name, x);
+  stage& conversion = make_loop_stage(
+      stages, {conversion_kernel(stages.target, type, x.type), type, 0, false, name}, x.shape);
+  conversion.inputs.emplace_back(x);
+  return conversion;
+}
+
+void fill_padding(block_copier copy, const task& work, int rank, const port& output,
+                  const void* element) {
+  if (work.live == work.extent) return;
+  dims slab(shape_span(work.extent).first(static_cast<std::size_t>(rank)));
+  for (int axis = 0; axis < rank; ++axis) {
+    slab[axis] = work.extent[axis] - work.live[axis];
+    copy_box(copy, slab, work.address(output) + work.live[axis] * output.strides[axis],
+             output.strides, static_cast<std::byte*>(const_cast<void*>(element)), {},
+             output.element_bytes);
+    slab[axis] = work.live[axis];
+  }
+}
+
+padded_operand add_conversion(graph& stages, padded_operand x, dtype type) {
+  if (x.type == type) return x;
+  static_cast<operand&>(x) = stages.add(make_copy(stages, "cast", x, type), type, x.shape);
+  return x;
+}
+
+operand add_mask(graph& stages, const padded_operand& x, double fill) {
+  stage& mask = make_copy(stages, "mask", x, x.type);
+  mask.identify(element_bits(x.type, fill));
+  for (const limit& padding : x.padding) mask.pad(padding);
+  return stages.add(mask, x.type, x.shape);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,16 @@
+// Copies and fills, as other stages and the scheduler need them.
+#pragma once
+
+#include "graph/graph.hpp"
+#include "kernels/copy.hpp"
+
+namespace weft::detail {
+
+/// A stage that copies `x`, converted to `type`. The caller adds it to the graph.
+stage& make_copy(graph& stages, std::string_view name, const operand& x, dtype type);
+
+/// Writes `element` to the part of the task's box that is not live, on its first `rank` axes.
+void fill_padding(block_copier copy, const task& work, int rank, const port& output,
+                  const void* element);
+
+}  // namespace weft::detail

@@ -1,0 +1,42 @@
+// The stage that computes elements from their indices.
+#include "graph/graph.hpp"
+#include "kernels/walk.hpp"
+
+namespace weft::detail {
+namespace {
+
+class generator_stage final : public stage {
+ public:
+  generator_stage(std::pmr::memory_resource* arena, std::string_view label, const dims& shape,
+                  row_generator generator, const void* state)
+      : stage(arena, label, shape), generator_(generator), state_(state) {
+    cycles_per_index = 1;
+    identify(generator, state);
+  }
+
+  void run(const task& work) const override {
+    const int last = domain.rank() - 1;
+    dims rows = work.extent;
+    const index_t length = last < 0 ? 1 : rows.erase(last);
+    dims index = work.first;
+    std::byte* first_row = work.address(output);
+    walk each(rows, [](int, walk_axis) { return false; });
+    each.for_each([&] {
+      for (int axis = 0; axis < last; ++axis) index[axis] = work.first[axis] + each.index_on(axis);
+      generator_(state_, index.begin(), length, first_row + each.offset(output.strides));
+    });
+  }
+
+ private:
+  row_generator generator_;
+  const void* state_;
+};
+
+}  // namespace
+
+operand add_generator(graph& stages, std::string_view name, dtype type, shape_span shape,
+                      row_generator generator, const void* state) {
+  return stages.add(stages.make<generator_stage>(name, shape, generator, state), type, shape);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,210 @@
+// The contraction stage. Its domain is [batch..., M, N, K].
+#include "kernels/matrix_product.hpp"
+#include "kernels/walk.hpp"
+#include "stages/copy.hpp"
+#include "system/machine.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Up to this many rows, dot products with a transposed b beat packing it.
+constexpr index_t most_dot_rows = 4;
+
+// Rows that a tile needs to pay for bringing a b from beyond L2, and for packing one again.
+constexpr index_t rows_to_stream_b = 96;
+constexpr index_t rows_to_pack_b = 1020;
+
+/// The rows of a, over the whole batch, that each matrix of b meets.
+index_t rows_per_matrix(const operand& b) {
+  index_t rows = 1;
+  for (int axis = 0; axis < b.rank() - 2; ++axis) {
+    if (b.map[axis].axis < 0) rows *= b.shape[axis];
+  }
+  return rows;
+}
+
+template <class T>
+class product_stage final : public stage {
+ public:
+  /// `a` and `b` are broadcast to the domain. With `empty`, its K of 1 stands for 0.
+  product_stage(std::pmr::memory_resource* arena, const graph& stages, const operand& a,
+                const operand& b, double alpha, bool empty)
+      : stage(arena, "gemm2", a.shape),
+        m_(domain.rank() - 3),
+        n_(m_ + 1),
+        k_(m_ + 2),
+        empty_(empty),
+        copy_(block_copier_for(stages.target)),
+        multiply_(stages.target, a.type, b.type, static_cast<T>(alpha), domain[n_], domain[k_],
+                  reads_by_columns(stages, b)) {
+    kind = role::product;
+    inputs.emplace_back(a);
+    inputs.emplace_back(b);
+    for (int axis = 0; axis < k_; ++axis) output.map.push_back({.axis = axis, .step = 1});
+    output.map.push_back({});
+    identify(alpha, index_t{empty}, index_t{b.constant});
+    flops_per_index = empty ? 0 : 2;
+
+    matrices_ = dims(m_, 1);
+    for (int axis = 0; axis < m_; ++axis) {
+      if (b.map[axis].axis >= 0) matrices_[axis] = domain[axis];
+    }
+    matrix_strides_ = dense_strides(matrices_);
+    for (int axis = 0; axis < m_; ++axis) {
+      if (matrices_[axis] == 1) matrix_strides_[axis] = 0;
+    }
+    // With few rows, the time goes into reading b.
+    const auto rows = static_cast<double>(std::max<index_t>(rows_per_matrix(b), 1));
+    cycles_per_index = (1 + 4 / rows) / static_cast<double>(multiply_.lanes());
+
+    const bool packs_ahead = b.constant && stages[b.value].where == place::input &&
+                             stages.use != purpose::run_once && !empty;
+    if (packs_ahead) {
+      packed_bytes = volume(matrices_) * multiply_.packed_elements() * index_t{sizeof(T)};
+    } else {
+      memo_bytes = memo_header_bytes + multiply_.panels_bytes();
+    }
+    workspace_bytes = multiply_.workspace_bytes();
+    ask_for_tiles(packs_ahead);
+  }
+
+  void pack(std::byte* packed, std::byte* workspace) override {
+    packed_ = reinterpret_cast<T*>(packed);
+    const port& b = inputs[1];
+    walk each = walk::over(matrices_, b.strides, matrix_strides_);
+    each.for_each([&] {
+      multiply_.pack_whole(packed_ + each.offset(matrix_strides_) * multiply_.packed_elements(),
+                           {b.base + each.offset(b.strides), b.strides[k_], b.strides[n_]},
+                           workspace);
+    });
+  }
+
+  void run(const task& work) const override {
+    // Padding whose batch axis is K arrives as several pieces of K. The first one initialises.
+    const bool first_piece = work.first[k_] == 0;
+    const bool has_terms = !empty_ && volume(work.live) > 0;
+    if (first_piece && (!has_terms || work.live != work.extent)) {
+      task padding = work;
+      if (!has_terms) padding.live[m_] = 0;
+      constexpr T zero = 0;
+      fill_padding(copy_, padding, k_, output, &zero);
+    }
+    if (has_terms) multiply_live(work, !first_piece);
+  }
+
+ private:
+  static bool reads_by_columns(const graph& stages, const operand& b) {
+    return !b.constant && b.type == dtype_of<T> && stages[b.value].where == place::input &&
+           rows_per_matrix(b) <= most_dot_rows && b.shape[b.rank() - 2] > 1 &&
+           stages.memory_of(b).strides.back() == index_t{sizeof(T)};
+  }
+
+  void ask_for_tiles(bool packs_ahead) {
+    granule[k_] = domain[k_];
+    granule[n_] = multiply_.panel_columns();
+    least[n_] = granule[n_];
+    preferred[n_] = multiply_.block_columns();
+    const bool stays_in_cache = multiply_.fits_one_block();
+    index_t least_rows = stays_in_cache ? multiply_.panel_rows() : rows_to_stream_b / 2;
+    index_t rows = stays_in_cache ? 2 * least_rows
+                   : packs_ahead  ? rows_to_stream_b
+                                  : rows_to_pack_b;
+    for (int axis = m_; axis >= 0; --axis) {
+      const bool shares_b = axis == m_ || matrices_[axis] == 1;
+      least[axis] = shares_b ? least_rows : 1;
+      preferred[axis] = shares_b ? rows : 1;
+      if (!shares_b) continue;
+      least_rows = ceil_div(least_rows, std::max<index_t>(domain[axis], 1));
+      rows = ceil_div(rows, std::max<index_t>(domain[axis], 1));
+    }
+  }
+
+  void multiply_live(const task& work, bool add) const {
+    const port& a = inputs[0];
+    const port& b = inputs[1];
+    // Batch axes that share one b are just more rows.
+    const dims outer_extent(shape_span(work.live).first(static_cast<std::size_t>(n_)));
+    walk outer = walk::over(outer_extent, a.strides, output.strides, b.strides, matrix_strides_);
+    const walk_axis rows = outer.take_best(
+        [&](walk_axis along) { return matrix_strides_[along.axis] == 0 ? along.extent : 0; });
+
+    index_t first_matrix = 0;
+    for (int axis = 0; axis < m_; ++axis) first_matrix += work.first[axis] * matrix_strides_[axis];
+    const block a_rows{work.address(a), a.strides[rows.axis], a.strides[k_]};
+    const block b_rows{work.address(b), b.strides[k_], b.strides[n_]};
+    const block c_rows{work.address(output), output.strides[rows.axis], sizeof(T)};
+    typename matrix_product<T>::call call{work.live[m_],
+                                          work.live[n_],
+                                          work.live[k_],
+                                          a_rows,
+                                          b_rows,
+                                          c_rows,
+                                          add,
+                                          nullptr,
+                                          {},
+                                          work.workspace,
+                                          reinterpret_cast<packing_key*>(work.memo),
+                                          reinterpret_cast<T*>(work.memo + memo_header_bytes)};
+    call.rows = rows.extent;
+    outer.for_each([&] {
+      const index_t matrix = first_matrix + outer.offset(matrix_strides_);
+      call.a.data = a_rows.data + outer.offset(a.strides);
+      call.b.data = b_rows.data + outer.offset(b.strides);
+      call.c.data = c_rows.data + outer.offset(output.strides);
+      call.b_position = {matrix, work.first[k_], work.first[n_]};
+      if (packed_ != nullptr) {
+        call.packed_b = packed_ + matrix * multiply_.packed_elements() +
+                        multiply_.packed_offset(work.first[k_], work.first[n_]);
+      }
+      multiply_(call);
+    });
+  }
+
+  int m_;
+  int n_;
+  int k_;
+  bool empty_;
+  block_copier copy_;
+  matrix_product<T> multiply_;
+  dims matrices_;        ///< The batch extents of b
+  dims matrix_strides_;  ///< Number the matrices of b; zero on axes that share one
+  T* packed_ = nullptr;
+};
+
+/// Moves the paddings of an operand, whose last two axes become `rows` and `columns` of the domain.
+void pad_product(stage& product, const padded_operand& x, int rows, int columns) {
+  const auto moved = [&](int axis) {
+    return axis == x.rank() - 1 ? columns : axis == x.rank() - 2 ? rows : axis;
+  };
+  for (limit padding : x.padding) {
+    padding.axis = moved(padding.axis);
+    padding.batch_axis = moved(padding.batch_axis);
+    product.pad(padding);
+  }
+}
+
+}  // namespace
+
+operand add_product(graph& stages, const padded_operand& a, const padded_operand& b, double alpha) {
+  const int m = a.rank() - 2;
+  const int n = m + 1;
+  const int k = m + 2;
+  operand left = with_axis(a, n, b.shape.back());
+  operand right = with_axis(b, m, a.shape[m]);
+  std::swap(right.shape[n], right.shape[k]);
+  std::swap(right.map[n], right.map[k]);
+  const bool empty = left.shape[k] == 0;
+  if (empty) left.shape[k] = right.shape[k] = 1;
+
+  const dtype type = a.type == dtype::float64 ? dtype::float64 : dtype::float32;
+  stage& product = type == dtype::float64
+                       ? static_cast<stage&>(
+                             stages.make<product_stage<double>>(stages, left, right, alpha, empty))
+                       : stages.make<product_stage<float>>(stages, left, right, alpha, empty);
+  pad_product(product, a, m, k);
+  pad_product(product, b, k, n);
+  left.shape.erase(k);
+  return stages.add(product, type, left.shape);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,11 @@
+// Brings in weft's per-target code, unless the file has compiled it already.
+#pragma once
+
+#if defined(WEFT_HAS_PER_TARGET_CODE)
+#include <weft/backend/dispatch.hpp>
+#elif defined(HWY_HIGHWAY_INCLUDED)
+#error "weft: include <weft/weft.hpp> before <hwy/highway.h>, or use <weft/per_target-inl.h>."
+#else
+#define WEFT_PER_TARGET "weft/per_target-inl.h"
+#include <weft/backend/foreach_target.hpp>
+#endif

@@ -1,0 +1,134 @@
+// Elementwise ops, with NumPy's names and broadcasting.
+#pragma once
+
+#include <weft/diagnostics.hpp>
+#include <weft/pipe.hpp>
+
+namespace weft {
+namespace detail {
+
+template <class Op, std::size_t... Position, class... Operands>
+auto elementwise_at(Op op, std::index_sequence<Position...>, Operands&&... operands) {
+  using types = promotion<Op::rule, Operands...>;
+  return node_from(std::move(op), hold_as<typename types::template type_at<Position>>(
+                                      Op::name, std::forward<Operands>(operands))...);
+}
+
+/// A node of an elementwise op, whose number operands take the type of the others.
+template <class Op, class... Operands>
+auto elementwise(Op op, Operands&&... operands) {
+  return elementwise_at(std::move(op), std::index_sequence_for<Operands...>{},
+                        std::forward<Operands>(operands)...);
+}
+
+}  // namespace detail
+
+/// Declares `function` for `function##_op`, and its adaptor, which leaves out the first operand.
+#define WEFT_ELEMENTWISE(function, arity)                                             \
+  template <class... Operands>                                                        \
+    requires(sizeof...(Operands) == (arity) && (detail::subject<Operands> || ...))    \
+  auto function(Operands&&... operands) {                                             \
+    WEFT_REQUIRE_TYPES(#function, function##_op::rule, Operands...)                   \
+    return detail::elementwise(function##_op{}, std::forward<Operands>(operands)...); \
+  }                                                                                   \
+  template <class... Operands>                                                        \
+    requires(sizeof...(Operands) + 1 == (arity))                                      \
+  auto function(const Operands&... operands) {                                        \
+    return WEFT_ADAPT(function, operands...);                                         \
+  }
+
+WEFT_ELEMENTWISE(add, 2)
+WEFT_ELEMENTWISE(subtract, 2)
+WEFT_ELEMENTWISE(multiply, 2)
+WEFT_ELEMENTWISE(divide, 2)
+WEFT_ELEMENTWISE(negative, 1)
+WEFT_ELEMENTWISE(abs, 1)
+WEFT_ELEMENTWISE(minimum, 2)
+WEFT_ELEMENTWISE(maximum, 2)
+WEFT_ELEMENTWISE(clamp, 3)
+WEFT_ELEMENTWISE(relu, 1)
+
+WEFT_ELEMENTWISE(equal, 2)
+WEFT_ELEMENTWISE(not_equal, 2)
+WEFT_ELEMENTWISE(less, 2)
+WEFT_ELEMENTWISE(less_equal, 2)
+WEFT_ELEMENTWISE(greater, 2)
+WEFT_ELEMENTWISE(greater_equal, 2)
+WEFT_ELEMENTWISE(logical_and, 2)
+WEFT_ELEMENTWISE(logical_or, 2)
+WEFT_ELEMENTWISE(logical_not, 1)
+WEFT_ELEMENTWISE(where, 3)
+WEFT_ELEMENTWISE(isnan, 1)
+WEFT_ELEMENTWISE(isinf, 1)
+WEFT_ELEMENTWISE(isfinite, 1)
+
+WEFT_ELEMENTWISE(sqrt, 1)
+WEFT_ELEMENTWISE(rsqrt, 1)
+WEFT_ELEMENTWISE(exp, 1)
+WEFT_ELEMENTWISE(log, 1)
+WEFT_ELEMENTWISE(pow, 2)
+WEFT_ELEMENTWISE(tanh, 1)
+WEFT_ELEMENTWISE(erf, 1)
+WEFT_ELEMENTWISE(sigmoid, 1)
+WEFT_ELEMENTWISE(softplus, 1)
+WEFT_ELEMENTWISE(silu, 1)
+WEFT_ELEMENTWISE(gelu, 1)
+WEFT_ELEMENTWISE(gelu_tanh, 1)
+
+#undef WEFT_ELEMENTWISE
+
+/// Converts to `T`. Real numbers round to nearest even; to an integer they truncate and saturate.
+template <element T>
+struct cast_op : elementwise_op<typing::arithmetic> {
+  static constexpr std::string_view name = "cast";
+
+  template <class X>
+  static layout<T, X::rank> infer(const X& x) {
+    return {x.shape()};
+  }
+};
+
+template <element T, detail::subject X>
+auto cast(const X& x) {
+  WEFT_REQUIRE_OPERANDS("cast", X)
+  return make_node(cast_op<T>{}, x);
+}
+
+template <element T>
+auto cast() {
+  return WEFT_ADAPT(cast<T>);
+}
+
+#define WEFT_OPERATOR(symbol, function)                            \
+  template <class A, class B>                                      \
+    requires expression<A> || expression<B>                        \
+  auto operator symbol(A&& a, B&& b) {                             \
+    return weft::function(std::forward<A>(a), std::forward<B>(b)); \
+  }
+
+WEFT_OPERATOR(+, add)
+WEFT_OPERATOR(-, subtract)
+WEFT_OPERATOR(*, multiply)
+WEFT_OPERATOR(/, divide)
+WEFT_OPERATOR(==, equal)
+WEFT_OPERATOR(!=, not_equal)
+WEFT_OPERATOR(<, less)
+WEFT_OPERATOR(<=, less_equal)
+WEFT_OPERATOR(>, greater)
+WEFT_OPERATOR(>=, greater_equal)
+WEFT_OPERATOR(&&, logical_and)
+WEFT_OPERATOR(||, logical_or)
+
+#undef WEFT_OPERATOR
+
+template <expression X>
+auto operator-(X&& x) {
+  return weft::negative(std::forward<X>(x));
+}
+
+template <expression X>
+auto operator!(X&& x) {
+  return weft::logical_not(std::forward<X>(x));
+}
+
+}  // namespace weft

@@ -1,0 +1,61 @@
+// The `|` form: ops that wait for their first operand.
+#pragma once
+
+#include <weft/node.hpp>
+
+namespace weft {
+
+/// A function of one expression. `x | f` is `f(x)`, and `f | g` is an adaptor that applies both.
+/// Wrap a lambda, as in `adaptor([](auto x) { return x * x; })`, to make one of your own.
+template <class Function>
+class adaptor {
+ public:
+  explicit adaptor(Function function) : function_(std::move(function)) {}
+
+  template <class... Operands>
+  auto operator()(Operands&&... operands) const {
+    return function_(detail::hold_writable(std::forward<Operands>(operands))...);
+  }
+
+ private:
+  Function function_;
+};
+
+namespace detail {
+
+template <class X>
+inline constexpr bool is_adaptor = false;
+template <class Function>
+inline constexpr bool is_adaptor<adaptor<Function>> = true;
+
+template <class Function, class... Rest>
+auto adapt_held(Function function, Rest... rest) {
+  return adaptor(
+      [function, ... rest = std::move(rest)](auto x) { return function(std::move(x), rest...); });
+}
+
+template <class Function, class... Rest>
+auto adapt(Function function, const Rest&... rest) {
+  return adapt_held(function, hold(rest)...);
+}
+
+}  // namespace detail
+
+template <class X, class Function>
+  requires(!detail::is_adaptor<std::remove_cvref_t<X>>)
+auto operator|(X&& x, const adaptor<Function>& next) {
+  return next(std::forward<X>(x));
+}
+
+template <class First, class Second>
+auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
+  return adaptor([first, second](auto x) { return second(first(std::move(x))); });
+}
+
+}  // namespace weft
+
+/// An adaptor that calls `weft::function` with the piped operand and then the given arguments.
+#define WEFT_ADAPT(function, ...)                         \
+  ::weft::detail::adapt([](auto x, const auto&... rest) { \
+    return ::weft::function(std::move(x), rest...);       \
+  } __VA_OPT__(, ) __VA_ARGS__)

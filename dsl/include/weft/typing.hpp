@@ -1,0 +1,85 @@
+// Which element types may meet in one op, and what they promote to.
+#pragma once
+
+#include <weft/backend/elementwise_ops.hpp>
+#include <weft/concepts.hpp>
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::detail {
+
+/// In order of promotion within integers; real types never mix.
+enum class type_class { none, boolean, int32, int64, float32, float64, clash };
+
+template <class T>
+inline constexpr type_class class_of = std::same_as<T, bool>               ? type_class::boolean
+                                       : std::integral<T> && sizeof(T) < 8 ? type_class::int32
+                                       : std::integral<T>                  ? type_class::int64
+                                       : sizeof(T) < 8                     ? type_class::float32
+                                                                           : type_class::float64;
+
+struct operand_class {
+  type_class type = type_class::none;
+  bool is_number = false;
+};
+
+template <class X>
+inline constexpr operand_class operand_class_of{};
+template <expression X>
+inline constexpr operand_class operand_class_of<X>{class_of<element_of<X>>, false};
+template <number X>
+inline constexpr operand_class operand_class_of<X>{class_of<std::remove_cvref_t<X>>, true};
+
+/// The type in which an op with this rule reads its operands. Numbers follow the tensors.
+constexpr type_class common_class(typing rule, std::initializer_list<operand_class> operands) {
+  using enum type_class;
+  if (rule == typing::logical) return boolean;
+  type_class tensors = none;
+  type_class numbers = none;
+  bool is_condition = rule == typing::selection;
+  for (const auto [type, is_number] : operands) {
+    if (std::exchange(is_condition, false)) continue;
+    if (is_number) {
+      numbers = std::max(numbers, type);
+    } else {
+      const bool mixes = std::min(tensors, type) > boolean && tensors != type;
+      tensors = mixes && std::max(tensors, type) > int64 ? clash : std::max(tensors, type);
+    }
+  }
+  type_class common = tensors;
+  if (tensors <= boolean) common = std::max(tensors, numbers);
+  if (common <= int64 && numbers > int64) return clash;
+  if (rule == typing::predicate && common <= int64) return float32;
+  return common <= boolean && rule != typing::selection ? int32 : common;
+}
+
+template <type_class Class>
+using type_for = std::conditional_t<
+    Class == type_class::boolean, bool,
+    std::conditional_t<
+        Class == type_class::int32, std::int32_t,
+        std::conditional_t<Class == type_class::int64, std::int64_t,
+                           std::conditional_t<Class == type_class::float64, double, float>>>>;
+
+template <typing Rule, class... Operands>
+struct promotion {
+  static constexpr type_class common = common_class(Rule, {operand_class_of<Operands>...});
+  static constexpr bool agrees = common != type_class::clash;
+  static constexpr bool suits = Rule != typing::real || common >= type_class::float32;
+
+  using operand_type = type_for<common>;
+  using result_type = std::conditional_t<Rule == typing::comparison || Rule == typing::predicate,
+                                         bool, operand_type>;
+
+  /// The type in which the operand at this position is read.
+  template <std::size_t Position>
+  using type_at =
+      std::conditional_t<Rule == typing::selection && Position == 0, bool, operand_type>;
+};
+
+/// float or double, for operands that `WEFT_REQUIRE_REAL` has accepted.
+template <class... Operands>
+using real_t = typename promotion<typing::real, Operands...>::operand_type;
+
+}  // namespace weft::detail
