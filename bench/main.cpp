@@ -1,5 +1,6 @@
 // The benchmark program: its flags, and the description of the machine that goes with the times.
 #include "harness/runner.hpp"
+#include "harness/timing.hpp"
 #include "peers/peers.hpp"
 #include "workloads.hpp"
 
@@ -22,6 +23,9 @@ Benchmarks are named workload/threads:N/contender. Without a filter, sweep_* and
 left out.
 
 )";
+
+/// The roofline keeps its best trials, so it survives until threads queue for a core this much.
+constexpr double disturbed_share = 0.3;
 
 struct settings {
   std::set<int> threads;
@@ -92,9 +96,12 @@ bool run(const settings& chosen) {
   benchmark::AddCustomContext("eigen", bench::eigen_version());
   std::map<int, bench::roofline> machine;
   for (const int threads : chosen.threads) {
-    machine[threads] = bench::measure_roofline(threads);
+    const double queued_before = bench::seconds_queued();
+    const double seconds =
+        bench::time_calls([&] { machine[threads] = bench::measure_roofline(threads); }, 0);
+    const bool disturbed = bench::seconds_queued() - queued_before > disturbed_share * seconds;
     benchmark::AddCustomContext("roofline/threads:" + std::to_string(threads),
-                                describe(machine[threads]));
+                                describe(machine[threads]) + (disturbed ? " ?" : ""));
   }
   bench::add_workloads();
   return bench::run_suite(machine, chosen.rounds);

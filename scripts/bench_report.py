@@ -7,6 +7,7 @@ import math
 import re
 import statistics
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,10 @@ class Timing:
     def median(self) -> float:
         return statistics.median(self.seconds)
 
+    @property
+    def disturbed(self) -> bool:
+        return statistics.median(self.queued_shares) > DISTURBED_SHARE
+
     def __str__(self) -> str:
         scale, unit = (1e3, "ms") if self.median >= 1e-3 else (1e6, "µs")
         value = self.median * scale
@@ -50,7 +55,7 @@ class Timing:
         if len(self.seconds) > 1:
             low, _, high = statistics.quantiles(self.seconds, n=4, method="inclusive")
             text += f" ±{(high - low) / 2 / self.median:.0%}"
-        return f"{text} ?" if statistics.median(self.queued_shares) > DISTURBED_SHARE else text
+        return f"{text} ?" if self.disturbed else text
 
 
 def fastest(timings: Iterable[Timing]) -> Timing | None:
@@ -115,11 +120,13 @@ def scratch(timing: Timing) -> str:
     return f"{timing.counters.get('scratch_bytes', 0) / 1024:.0f} KiB"
 
 
-def ratio_row(heat: Heat) -> list[str]:
+def ratio_row(context: dict[str, Any], heat: Heat) -> list[str]:
     def over_weft(timing: Timing | None) -> str:
         return f"{timing.median / heat.weft.median:.2f}" if timing else ""
 
     least = heat.weft.counters.get("roofline_seconds")
+    if context[f"roofline/threads:{heat.threads}"].endswith("?"):
+        least = None
     return [
         heat.workload,
         str(heat.threads),
@@ -134,12 +141,20 @@ def ratio_row(heat: Heat) -> list[str]:
     ]
 
 
-def ratio_table(heats: list[Heat]) -> str:
+def ratio_table(context: dict[str, Any], heats: list[Heat]) -> str:
     header = ["Workload", "Threads", "Ratio", "Target", "weft", "Fastest rival"]
     header += ["Unfused", "Others", "Roofline", "Scratch"]
-    judged = [heat for heat in heats if heat.rival]
-    met = sum(not heat.missed for heat in judged)
-    return f"{table(header, [ratio_row(h) for h in heats])}\n\n{met} of {len(judged)} targets met."
+    verdicts = Counter(
+        "disturbed"
+        if heat.weft.disturbed or rival.disturbed
+        else "missed"
+        if heat.missed
+        else "met"
+        for heat in heats
+        if (rival := heat.rival)
+    )
+    summary = ", ".join(f"{verdicts[word]} {word}" for word in ("met", "missed", "disturbed"))
+    return f"{table(header, [ratio_row(context, heat) for heat in heats])}\n\nTargets: {summary}."
 
 
 def scaling_row(small: Heat, large: Heat) -> list[str]:
@@ -184,13 +199,12 @@ def markdown(context: dict[str, Any], heats: list[Heat]) -> str:
         lines = [f"- {key}: {context[key]}" for key in facts]
         lines.append(f"- weft's instruction set: {heats[0].weft.counters.get('label', 'unknown')}")
         parts += ["\n".join(lines), LEGEND]
-    for title, chosen, render in [
-        ("Targets", headline(heats), ratio_table),
-        ("Awkward shapes", section(heats, "sweep_"), ratio_table),
-        ("Ten times the size", section(heats, "scale_"), scaling_table),
-    ]:
-        if chosen:
-            parts += [f"### {title}", render(chosen)]
+    if chosen := headline(heats):
+        parts += ["### Targets", ratio_table(context, chosen)]
+    if chosen := section(heats, "sweep_"):
+        parts += ["### Awkward shapes", ratio_table(context, chosen)]
+    if chosen := section(heats, "scale_"):
+        parts += ["### Ten times the size", scaling_table(chosen)]
     return "\n\n".join(parts)
 
 
