@@ -113,6 +113,7 @@ void graph::connect(stage& added, value_id output) {
   for_each_port(added, [&](port& through) {
     const value& held = (*this)[through.value];
     through.element_bytes = held.element_bytes;
+    added.weight = std::max(added.weight, held.bytes());
     for (int axis = 0; axis < added.domain.rank(); ++axis) {
       if (splits(added.domain, through, held.memory.shape, axis)) {
         through.splitting_axes |= 1U << axis;

@@ -41,6 +41,8 @@ struct port {
   index_t tile_offset = 0;     ///< Where it then starts in a thread's scratch
 };
 
+class lookahead;
+
 /// One call of a stage.
 struct task {
   dims origin;  ///< Of the tile, in the stage's domain
@@ -50,6 +52,8 @@ struct task {
   std::byte* scratch = nullptr;
   std::byte* workspace = nullptr;  ///< `workspace_bytes`, for this call only
   std::byte* memo = nullptr;       ///< `memo_bytes`, kept from tile to tile
+
+  lookahead* ahead = nullptr;
 
   /// The element of `through` that belongs to the box's first index.
   std::byte* address(const port& through) const {
@@ -122,6 +126,8 @@ class stage {
   bool scalar = false;
   index_t flops_per_index = 0;
   double cycles_per_index = 0.25;  ///< A rough cost, which decides when threads pay
+
+  index_t weight = 0;  ///< The bytes of the largest value that it touches
 
   // What it asks for. Tile extents are multiples of `granule`; below `least` it runs badly.
   dims granule;

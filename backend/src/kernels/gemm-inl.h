@@ -53,11 +53,17 @@ struct register_tile {
     const index_t a_stride = block.a_stride;
     const index_t b_stride = block.b_stride;
     const T* const end = a + block.depth;
+    // One prefetch for each step of the depth spreads the traffic evenly, and costs no cycle.
+    const auto [wanted, bytes] = block.ahead->take(block.depth * columns * index_t{sizeof...(I)} / Vectors);
+    const std::byte* fetched = bytes > 0 ? wanted : reinterpret_cast<const std::byte*>(a);
+    const index_t fetch_step = bytes > 0 ? std::min<index_t>(bytes / block.depth + 1, 64) : 0;
     do {
       ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
                           hn::LoadU(d, b + offset<I>(0)), sums)),
        ...);
       b += b_stride;
+      __builtin_prefetch(fetched, 0, 2);
+      fetched += fetch_step;
     } while (++a != end);
 
     const index_t c_stride = block.c_stride;

@@ -4,6 +4,8 @@
 // do not depend on how rows and columns are cut into tiles, blocks or registers.
 #pragma once
 
+#include "kernels/lookahead.hpp"
+
 #include <weft/backend/target.hpp>
 #include <weft/element.hpp>
 
@@ -26,6 +28,7 @@ struct gemm_block {
   bool add = false;
   const T* carry = nullptr;  ///< Sums so far, or null for zeros
   index_t carry_stride = 0;
+  lookahead* ahead = nullptr;
 };
 
 template <class T>

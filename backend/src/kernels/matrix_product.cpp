@@ -151,6 +151,7 @@ gemm_block<T> matrix_product<T>::part_of(const call& product, index_t k, index_t
   part.c = typed<T>(product.c.at(0, column));
   part.c_stride = product.c.row_stride / index_t{sizeof(T)};
   part.alpha = alpha_;
+  part.ahead = product.ahead;
   part.add = product.add || k > 0;
   return part;
 }

@@ -28,6 +28,7 @@ class matrix_product {
     std::byte* workspace;
     packing_key* key;
     T* panels;  ///< What `key` describes
+    lookahead* ahead;
   };
 
   /// No call is larger than `columns` and `depth`. With `by_columns`, b is never packed: its

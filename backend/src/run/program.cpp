@@ -64,6 +64,7 @@ program::program(const options& settings, purpose use, graph_source source)
   }
   if (poisoned) std::memset(scratch_, 0xFF, static_cast<std::size_t>(layout_.total_bytes));
   bind_ports(stages_, scratch_);
+  for (pass& each : passes_) find_streams(stages_, each);
 
   if (use != purpose::run_often) return;
   for (const pass& each : passes_) {

@@ -1,6 +1,7 @@
 // A scheduled graph with its scratch.
 #pragma once
 
+#include "kernels/lookahead.hpp"
 #include "schedule/schedule.hpp"
 
 #include <atomic>
@@ -66,7 +67,15 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
     position[k] = tile % tiles * of.loops[k].tile;
     tile /= tiles;
   }
+  lookahead ahead;
+  ahead.reset(of.multiply_adds);
+  for (const stream& each : of.streams) {
+    const std::byte* start = each.base;
+    for (int k = 0; k < of.loops.rank(); ++k) start += position[k] * each.steps[k];
+    ahead.add({start, each.bytes});
+  }
   task work;
+  work.ahead = &ahead;
   work.scratch = scratch;
   work.workspace = scratch + of.workspace_offset;
   for (const stage* each : of.stages) {

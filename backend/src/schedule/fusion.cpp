@@ -23,20 +23,11 @@ struct link {
   index_t bytes;
 };
 
-index_t largest_value(const graph& stages, const stage& each) {
-  index_t largest = 0;
-  for_each_port(each,
-                [&](const port& at) { largest = std::max(largest, stages[at.value].bytes()); });
-  return largest;
-}
+
 
 /// Writers with their readers, and readers of a value with each other; the heaviest first.
 std::vector<link> links_of(const graph& stages) {
-  std::vector<index_t> weights;
-  for (const stage* each : stages.stages) weights.push_back(largest_value(stages, *each));
-  const auto weight = [&](const stage* each) {
-    return weights[static_cast<std::size_t>(each->id)];
-  };
+  
   std::vector<link> links;
   for (value_id id = stages.value_count() - 1; id >= 0; --id) {
     const value& shared = stages[id];
@@ -44,9 +35,9 @@ std::vector<link> links_of(const graph& stages) {
     for (stage* reader : shared.readers) {
       if (shared.producer != nullptr) {
         links.push_back(
-            {shared.producer, reader, id, std::min(weight(shared.producer), weight(reader))});
+            {shared.producer, reader, id, std::min(shared.producer->weight, reader->weight)});
       }
-      if (shared.bytes() * 8 < weight(reader)) continue;  // Reading it twice costs little.
+      if (shared.bytes() * 8 < reader->weight) continue;  // Reading it twice costs little.
       if (sibling != nullptr) links.push_back({sibling, reader, id, shared.bytes()});
       sibling = reader;
     }
@@ -81,7 +72,8 @@ class fuser {
     loop_nest nest;
     const std::string_view objection = object(members, pieces_before, nest);
     if (!objection.empty()) {
-      stages_[pair.shared].reason = objection;
+      const bool is_minor = pair.first->weight * minor_share < pair.second->weight;
+      stages_[pair.shared].reason = is_minor ? "many tiles read the same part of it" : objection;
       return;
     }
     for (const int part : parts) group(part) = {};
@@ -137,7 +129,7 @@ class fuser {
     const index_t plenty = std::max(8, 2 * available_cpus());
     if (pieces(nest.loops) < std::min(pieces_before, plenty) &&
         cycles > 8 * cycles_worth_a_thread) {
-      return "many tiles read the same part of it";
+      return "one pass with its readers would leave too few tiles for threads";
     }
     return {};
   }

@@ -122,6 +122,7 @@ index_t touched_bytes(const graph& stages, const port& through, const per_axis<c
 loop_nest find_loops(const graph& stages, std::span<stage* const> members) {
   loop_nest nest{{}, std::vector<per_axis<cut>>(members.size())};
   const dims& domain = members.back()->domain;
+  const index_t heaviest = std::ranges::max(members, {}, &stage::weight)->weight;
   for (int axis = 0; axis < domain.rank(); ++axis) {
     if (domain[axis] <= members.back()->granule[axis]) continue;
     const auto trails = tracer(stages, members).follow(axis);
@@ -137,6 +138,7 @@ loop_nest find_loops(const graph& stages, std::span<stage* const> members) {
       const trail& at = (*trails)[k];
       const index_t unit = step / at.denominator * at.numerator;
       nest.cuts[k].push_back({at.axis, unit});
+      if (members[k]->kind != role::product && members[k]->weight * minor_share < heaviest) continue;
       found.least = std::max(found.least, ceil_div(members[k]->least[at.axis], unit));
       found.preferred = std::max(found.preferred, ceil_div(members[k]->preferred[at.axis], unit));
     }

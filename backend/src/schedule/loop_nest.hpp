@@ -8,6 +8,9 @@
 
 namespace weft::detail {
 
+/// A stage this many times lighter than another takes too little time to have a say in tiles.
+inline constexpr index_t minor_share = 32;
+
 struct loop_nest {
   per_axis<loop> loops;             ///< With tiles of `least` steps
   std::vector<per_axis<cut>> cuts;  ///< For each stage

@@ -13,15 +13,24 @@ struct loop {
   index_t tile = 1;
 };
 
+/// Memory of which each tile of a pass touches a new stretch.
+struct stream {
+  const std::byte* base;
+  dims steps;  ///< Bytes for one step of each loop
+  index_t bytes;
+};
+
 /// Stages that run one after another on each tile.
 struct pass {
-  explicit pass(std::pmr::memory_resource* arena) : stages(arena) {}
+  explicit pass(std::pmr::memory_resource* arena) : stages(arena), streams(arena) {}
 
   index_t tiles() const;
   double cycles() const;
 
   std::pmr::vector<stage*> stages;
   per_axis<loop> loops;
+  std::pmr::vector<stream> streams;
+  double multiply_adds = 0;  ///< In one tile
   int threads = 1;
   index_t workspace_offset = 0;  ///< In each thread's scratch
   index_t thread_bytes = 0;
@@ -62,6 +71,9 @@ scratch_layout lay_out_scratch(graph& stages, pass_list& passes);
 
 /// Gives every port its address and strides. (scratch.cpp)
 void bind_ports(graph& stages, std::byte* scratch);
+
+/// Lists what the products of a pass should fetch ahead. (streams.cpp)
+void find_streams(const graph& stages, pass& within);
 
 /// Whether `writer` may store its results straight in the destination of `sink`. (sinks.cpp)
 bool can_write_early(const graph& stages, const stage& writer, const stage& sink);

@@ -144,7 +144,7 @@ class product_stage final : public stage {
                                           {},
                                           work.workspace,
                                           reinterpret_cast<packing_key*>(work.memo),
-                                          reinterpret_cast<T*>(work.memo + memo_header_bytes)};
+                                          reinterpret_cast<T*>(work.memo + memo_header_bytes), work.ahead};
     call.rows = rows.extent;
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);
