@@ -1,0 +1,93 @@
+// The definitions of ops that move elements about. Each says where a result comes from.
+#include <weft/reference/definitions.hpp>
+
+#include <cmath>
+
+namespace weft::detail::plain {
+
+array define(const constant_op&, const outcome&, const array& x) { return x; }
+
+array transposed(const array& x, const indices& order, const indices& shape) {
+  return tabulate(shape, [&](const indices& at) {
+    indices from(at.size());
+    for (std::size_t axis = 0; axis < at.size(); ++axis) from[axis_in(at, order[axis])] = at[axis];
+    return x[from];
+  });
+}
+
+array define(const slice_op& op, const outcome& result, const array& x) {
+  const std::size_t axis = axis_in(x.shape, op.parameters.axis);
+  const index_t extent = x.shape[axis];
+  const index_t start = op.parameters.start + (op.parameters.start < 0 ? extent : 0);
+  return tabulate(result.shape, [&](indices at) {
+    at[axis] = std::clamp<index_t>(start, 0, extent - 1) + at[axis] * op.parameters.step;
+    return x[at];
+  });
+}
+
+array define(const windows_op& op, const outcome& result, const array& x) {
+  const std::size_t axis = axis_in(x.shape, op.parameters.axis);
+  return tabulate(result.shape, [&](indices at) {
+    at[axis] = at[axis] * op.parameters.step + at.back();
+    at.pop_back();
+    return x[at];
+  });
+}
+
+array define(const gather_op& op, const outcome& result, const array& table, const array& entries) {
+  const std::size_t axis = axis_in(table.shape, op.parameters.axis);
+  for (const double entry : entries.values) {
+    if (entry < 0 || entry >= static_cast<double>(table.shape[axis])) {
+      fail(op.name, "index ", entry, " is outside [0, ", table.shape[axis], ")");
+    }
+  }
+  return tabulate(result.shape, [&](indices at) {
+    const auto first = at.begin() + static_cast<std::ptrdiff_t>(axis);
+    const auto last = first + std::ssize(entries.shape);
+    const auto entry = static_cast<index_t>(entries[indices(first, last)]);
+    at.insert(at.erase(first, last), entry);
+    return table[at];
+  });
+}
+
+array define(const concat_op& op, const outcome& result, const array& a, const array& b) {
+  const std::size_t axis = axis_in(a.shape, op.parameters.axis);
+  return tabulate(result.shape, [&](indices at) {
+    if (at[axis] < a.shape[axis]) return a[at];
+    at[axis] -= a.shape[axis];
+    return b[at];
+  });
+}
+
+namespace {
+
+/// Marks as padding what lies at or beyond each sample's length.
+void pad(std::string_view who, array& x, const array& lengths, int asked_axis) {
+  for (std::size_t sample = 0; sample < lengths.values.size(); ++sample) {
+    const double length = lengths.values[sample];
+    if (length < 0 || !std::isfinite(length)) {
+      fail(who, "the length at index ", sample, " is ", length);
+    }
+  }
+  const std::size_t axis = axis_in(x.shape, asked_axis);
+  x.padding.resize(x.values.size());
+  for_each_position(x.shape, [&](const indices& at) {
+    const double length = std::trunc(lengths[{at[axis == 0 ? 1 : 0]}]);
+    if (static_cast<double>(at[axis]) >= length) x.padding[x.offset(at)] = true;
+  });
+}
+
+}  // namespace
+
+array define(const ragged_op& op, const outcome&, array x, const array& lengths) {
+  pad(op.name, x, lengths, op.parameters.axis);
+  return x;
+}
+
+array define(const sequence_mask_op& op, const outcome& result, array x, const array& lengths) {
+  if (op.parameters.use_sequence_length) pad(op.name, x, lengths, op.parameters.axis);
+  const double fill = rounded_to(result.type, op.parameters.value);
+  return tabulate(x.shape, [&](const indices& at) { return x.is_live(at) ? x[at] : fill; });
+}
+
+}  // namespace weft::detail::plain
