@@ -37,11 +37,10 @@ token_rows with_weft(const problem& given) {
   const auto gamma = weft::view(given.gamma.data(), {features});
   const auto beta = weft::view(given.beta.data(), {features});
 
-  const auto y =
-      weft::gemm2(x, w) |
-      weft::group_norm(gamma, beta,
-                       {.num_groups = groups, .eps = eps, .axis = -1, .batch_axes = 2}) |
-      weft::sequence_mask(weft::view(given.lengths), {.axis = 1});
+  const auto y = weft::gemm2(x, w) |
+                 weft::group_norm(gamma, beta,
+                                  {.num_groups = groups, .eps = eps, .axis = -1, .batch_axes = 2}) |
+                 weft::sequence_mask(weft::view(given.lengths), {.axis = 1});
 
   token_rows result = token_rows::Ones(batch * steps, features);
   weft::eval(weft::into(weft::view(result.data(), {batch, steps, features}), y));
