@@ -44,42 +44,79 @@ inline constexpr bool all_computable = (computable<Xs> && ...);
 template <class... Xs>
 inline constexpr bool none_ragged = !(ragged_operand<Xs> || ...);
 
+/// What an op asks of its operands when it has no `typing` rule.
+enum class takes { any_storable, any_computable };
+
+/// Only the first check that fails is false. After an earlier error, that is `valid`.
+struct verdict {
+  bool passed = false;
+  bool valid = true;
+  bool operands = true;
+  bool dense = true;
+  bool computable = true;
+  bool agree = true;
+  bool suit = true;
+};
+
+template <auto Rule, class... Xs>
+constexpr verdict judge() {
+  if constexpr (any_invalid<Xs...>) {
+    return {.valid = false};
+  } else if constexpr (!all_operands<Xs...>) {
+    return {.operands = false};
+  } else if constexpr (!none_ragged<Xs...>) {
+    return {.dense = false};
+  } else if constexpr (std::same_as<decltype(Rule), takes>) {
+    const bool passed = Rule == takes::any_storable || all_computable<Xs...>;
+    return {.passed = passed, .computable = passed};
+  } else {
+    if (!all_computable<Xs...>) return {.computable = false};
+    if (!promotion<Rule, Xs...>::agrees) return {.agree = false};
+    return {.passed = promotion<Rule, Xs...>::suits, .suit = promotion<Rule, Xs...>::suits};
+  }
+}
+
 }  // namespace detail
 }  // namespace weft
 
+// Compilers follow an error with three lines for each macro on the way to it. g++ leaves out those
+// of system headers; for clang's sake the macros nest as little as they can.
+#pragma GCC system_header
+
 // clang-format off
-#define WEFT_REQUIRE(condition, message)                  \
-  if constexpr (!(condition)) {                           \
-    constexpr bool ok = (condition);                      \
-    static_assert(ok, "weft::" message);                  \
-    return ::weft::detail::invalid{};                     \
+#define WEFT_REQUIRE(condition, message)                                                           \
+  if constexpr (!(condition)) {                                                                    \
+    constexpr bool ok = (condition);                                                               \
+    static_assert(ok, "weft::" message);                                                           \
+    return ::weft::detail::invalid{};                                                              \
   } else
 
-/// Tensors, expressions or numbers of any storable type, none of them ragged.
-#define WEFT_REQUIRE_DENSE(op, ...)                                                               \
-  if constexpr (::weft::detail::any_invalid<__VA_ARGS__>) {                                       \
-    return ::weft::detail::invalid{};                                                             \
-  } else                                                                                          \
-  WEFT_REQUIRE((::weft::detail::all_operands<__VA_ARGS__>),                                       \
-               op ": an operand is not a tensor or an expression; wrap your data in view().")     \
-  WEFT_REQUIRE((::weft::detail::none_ragged<__VA_ARGS__>),                                        \
-               op ": a ragged operand is not allowed here; use sequence_mask, or apply ragged "   \
-               "just before the statistic or gemm2.")
-
-/// The same, with types that ops compute with.
-#define WEFT_REQUIRE_OPERANDS(op, ...)                                                            \
-  WEFT_REQUIRE_DENSE(op, __VA_ARGS__)                                                             \
-  WEFT_REQUIRE((::weft::detail::all_computable<__VA_ARGS__>),                                     \
-               op ": this integer type serves only as lengths or indices; use int32_t or int64_t.")
-
 /// Operands whose types agree under a `typing` rule.
-#define WEFT_REQUIRE_TYPES(op, rule, ...)                                                         \
-  WEFT_REQUIRE_OPERANDS(op, __VA_ARGS__)                                                          \
-  WEFT_REQUIRE((::weft::detail::promotion<rule, __VA_ARGS__>::agrees),                            \
-               op ": the operands mix float with double, or integers with reals; convert one "    \
-               "with cast<T>.")                                                                   \
-  WEFT_REQUIRE((::weft::detail::promotion<rule, __VA_ARGS__>::suits),                             \
-               op ": the operands must be real; convert them with cast<float> or cast<double>.")
+#define WEFT_REQUIRE_TYPES(op, rule, ...)                                                          \
+  if constexpr (!::weft::detail::judge<rule, __VA_ARGS__>().passed) {                              \
+    constexpr ::weft::detail::verdict ok = ::weft::detail::judge<rule, __VA_ARGS__>();             \
+    static_assert(ok.operands, "weft::" op                                                         \
+        ": an operand is not a tensor or an expression; wrap your data in view().");               \
+    static_assert(ok.dense, "weft::" op                                                            \
+        ": a ragged operand is not allowed here; use sequence_mask, or apply ragged just before "  \
+        "the statistic or gemm2.");                                                                \
+    static_assert(ok.computable, "weft::" op                                                       \
+        ": this integer type serves only as lengths or indices; use int32_t or int64_t.");         \
+    static_assert(ok.agree, "weft::" op                                                            \
+        ": the operands mix float with double, or integers with reals; convert one with "          \
+        "cast<T>.");                                                                               \
+    static_assert(ok.suit, "weft::" op                                                             \
+        ": the operands must be real; convert them with cast<float> or cast<double>.");            \
+    return ::weft::detail::invalid{};                                                              \
+  } else
+// clang-format on
 
 #define WEFT_REQUIRE_REAL(op, ...) WEFT_REQUIRE_TYPES(op, ::weft::typing::real, __VA_ARGS__)
-// clang-format on
+
+/// Tensors, expressions or numbers of any storable type, none of them ragged.
+#define WEFT_REQUIRE_DENSE(op, ...) \
+  WEFT_REQUIRE_TYPES(op, ::weft::detail::takes::any_storable, __VA_ARGS__)
+
+/// The same, with types that ops compute with.
+#define WEFT_REQUIRE_OPERANDS(op, ...) \
+  WEFT_REQUIRE_TYPES(op, ::weft::detail::takes::any_computable, __VA_ARGS__)

@@ -17,6 +17,9 @@ class adaptor {
     return function_(detail::hold_writable(std::forward<Operands>(operands))...);
   }
 
+  /// Every call between `|` and an op lengthens a compile error, so `|` goes straight to this.
+  const Function& function() const { return function_; }
+
  private:
   Function function_;
 };
@@ -28,15 +31,9 @@ inline constexpr bool is_adaptor = false;
 template <class Function>
 inline constexpr bool is_adaptor<adaptor<Function>> = true;
 
-template <class Function, class... Rest>
-auto adapt_held(Function function, Rest... rest) {
-  return adaptor(
-      [function, ... rest = std::move(rest)](auto x) { return function(std::move(x), rest...); });
-}
-
-template <class Function, class... Rest>
-auto adapt(Function function, const Rest&... rest) {
-  return adapt_held(function, hold(rest)...);
+template <class Bind, class... Rest>
+auto adapt(Bind bind, const Rest&... rest) {
+  return adaptor(bind(hold(rest)...));
 }
 
 }  // namespace detail
@@ -44,7 +41,7 @@ auto adapt(Function function, const Rest&... rest) {
 template <class X, class Function>
   requires(!detail::is_adaptor<std::remove_cvref_t<X>>)
 auto operator|(X&& x, const adaptor<Function>& next) {
-  return next(std::forward<X>(x));
+  return next.function()(detail::hold_writable(std::forward<X>(x)));
 }
 
 template <class First, class Second>
@@ -55,7 +52,7 @@ auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
 }  // namespace weft
 
 /// An adaptor that calls `weft::function` with the piped operand and then the given arguments.
-#define WEFT_ADAPT(function, ...)                         \
-  ::weft::detail::adapt([](auto x, const auto&... rest) { \
-    return ::weft::function(std::move(x), rest...);       \
+#define WEFT_ADAPT(function, ...)                                                 \
+  ::weft::detail::adapt([](auto... rest) {                                        \
+    return [rest...](auto x) { return ::weft::function(std::move(x), rest...); }; \
   } __VA_OPT__(, ) __VA_ARGS__)

@@ -92,8 +92,17 @@ tensor_view<T, Rank> view(const tensor_view<T, Rank>& values) {
 }
 
 template <detail::plain_range R>
-void view(R&&) = delete;  // The temporary would die before its view: give it a name.
+auto view(R&&) {
+  static_assert(std::ranges::borrowed_range<R>,
+                "weft::view: the temporary would die before its view; give it a name.");
+  return detail::invalid{};
+}
+
 template <class T, std::size_t Rank>
-void view(const tensor<T, Rank>&&) = delete;  // Pass the tensor itself, which is kept alive.
+auto view(const tensor<T, Rank>&&) {
+  static_assert(std::is_void_v<T>,
+                "weft::view: the tensor is a temporary; pass it without view(), to keep it alive.");
+  return detail::invalid{};
+}
 
 }  // namespace weft

@@ -5,6 +5,9 @@
 #include <weft/backend/dispatch.hpp>
 #elif defined(HWY_HIGHWAY_INCLUDED)
 #error "weft: include <weft/weft.hpp> before <hwy/highway.h>, or use <weft/per_target-inl.h>."
+// Lets the rest compile, so that no other error follows.
+#include <weft/per_target-inl.h>
+#define WEFT_DISPATCH(target, function) (void(target), &HWY_STATIC_DISPATCH(function))
 #else
 #define WEFT_PER_TARGET "weft/per_target-inl.h"
 #include <weft/backend/foreach_target.hpp>
