@@ -19,12 +19,14 @@ constexpr bool all_leaves(type_list<Inputs...>) {
   return ((is_tensor_view<Inputs> || is_scalar<Inputs>) && ...);
 }
 
-/// One small loop from leaves to a plain destination of its own type needs no graph.
+/// One small loop from leaves to a plain destination of its own type needs no graph. Composite nodes
+/// are left out, since the loop would point into an expansion that has died.
 template <class Sink>
 inline constexpr bool is_one_loop = false;
 template <class T, std::size_t Rank, elementwise_node Source>
 inline constexpr bool is_one_loop<sink<tensor_view<T, Rank>, Source>> =
-    std::same_as<T, element_of<Source>> && all_leaves(typename region<Source, false>::inputs{}) &&
+    std::same_as<T, element_of<Source>> && depth_of<Source> == 0 &&
+    all_leaves(typename region<Source, false>::inputs{}) &&
     region<Source, false>::form::inputs <= int{max_direct_inputs};
 
 /// Describes the inputs of a region, all leaves, as the region hands them over.
