@@ -10,6 +10,7 @@ option(WEFT_BUILD_BENCH "Build the benchmarks" OFF)
 option(WEFT_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_THREADS "Run large work on oneTBB's threads" ON)
 option(WEFT_ALWAYS_OPTIMIZE "Optimize the library whatever the build type" ON)
+option(WEFT_UNITY_BUILD "Compile each folder of the library as one file" ON)
 option(WEFT_WERROR "Treat warnings in weft's own targets as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -47,9 +48,30 @@ weft_enable_warnings(weft)
 # The kernels rely on NaN and on the order of sums, whatever flags a parent project sets.
 target_compile_options(weft PRIVATE -fno-fast-math)
 
+# g++ otherwise clears and copies small structs with `rep` instructions, which take longer to start
+# than a small stage takes to run.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(weft PRIVATE -mstringop-strategy=libcall)
+endif()
+
+# Compiling each folder as one file halves the build time. Files that re-include themselves for each
+# target, or that rename a namespace, stay apart.
+if(WEFT_UNITY_BUILD)
+  set_target_properties(weft PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS weft_sources)
+    file(STRINGS ${source} stands_apart REGEX "WEFT_PER_TARGET|boost/json|weft/(weft|plan).hpp")
+    if(NOT stands_apart)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder)
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endif()
+
 # Unoptimized vector code is too slow to use, even while debugging the program around it.
 if(WEFT_ALWAYS_OPTIMIZE)
-  target_compile_options(weft PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
+  target_compile_options(weft PRIVATE -O2)
 endif()
 
 if(WEFT_THREADS)

@@ -10,7 +10,7 @@
 namespace weft::detail {
 namespace {
 
-constexpr std::align_val_t cache_line{64};
+constexpr std::align_val_t line_alignment{64};
 
 // Large tensors overrun the TLB with small pages. The advice is a hint, so failure is harmless.
 void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
@@ -26,9 +26,9 @@ void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size
 
 std::shared_ptr<void> allocate(index_t bytes) {
   const auto size = static_cast<std::size_t>(std::max<index_t>(bytes, 1));
-  void* memory = ::operator new(size, cache_line);
+  void* memory = ::operator new(size, line_alignment);
   advise_huge_pages(memory, size);
-  return {memory, [](void* block) { ::operator delete(block, cache_line); }};
+  return {memory, [](void* block) { ::operator delete(block, line_alignment); }};
 }
 
 }  // namespace weft::detail

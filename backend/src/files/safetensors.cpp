@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t length_bytes = 8;
 
 /// Written elements start on a cache line, as those of a tensor do.
-constexpr index_t data_alignment = 64;
+constexpr index_t header_multiple = 64;
 
 void check_header_length(std::string_view who, std::uint64_t length) {
   if (length > max_safetensors_header_bytes) {
@@ -22,7 +22,7 @@ void check_header_length(std::string_view who, std::uint64_t length) {
 }
 
 /// Removes everything before the elements from `file`, and returns the header's text.
-std::string_view take_header(std::string_view who, std::span<const std::byte>& file) {
+std::string_view take_json_header(std::string_view who, std::span<const std::byte>& file) {
   if (file.empty()) fail(who, "is empty");
   if (file.size() < length_bytes) fail(who, "is cut short inside its header");
   const std::uint64_t length = read_little_endian(file.first(length_bytes));
@@ -78,7 +78,7 @@ void check_coverage(std::string_view who, std::span<header_entry> entries, index
 }  // namespace
 
 std::vector<named_array> parse_safetensors(std::string_view who, std::span<const std::byte> file) {
-  std::vector<header_entry> entries = parse_safetensors_header(who, take_header(who, file));
+  std::vector<header_entry> entries = parse_safetensors_header(who, take_json_header(who, file));
   for (const header_entry& entry : entries) check_entry(who, entry, std::ssize(file));
   check_names_differ(who, entries);
   check_coverage(who, entries, std::ssize(file));
@@ -115,7 +115,7 @@ void write_safetensors(const std::string& path, std::vector<named_array> tensors
 
   std::string header = format_safetensors_header(path, entries);
   const auto used = static_cast<index_t>(length_bytes + header.size());
-  header.append(static_cast<std::size_t>(round_up(used, data_alignment) - used), ' ');
+  header.append(static_cast<std::size_t>(round_up(used, header_multiple) - used), ' ');
   check_header_length(path, header.size());
 
   replacement_file file(path);

@@ -53,7 +53,7 @@ struct task {
   std::byte* workspace = nullptr;  ///< `workspace_bytes`, for this call only
   std::byte* memo = nullptr;       ///< `memo_bytes`, kept from tile to tile
 
-  lookahead* ahead = nullptr;
+  lookahead* ahead = nullptr;  ///< Null unless this stage prefetches for its pass
 
   /// The element of `through` that belongs to the box's first index.
   std::byte* address(const port& through) const {
@@ -127,6 +127,7 @@ class stage {
   index_t flops_per_index = 0;
   double cycles_per_index = 0.25;  ///< A rough cost, which decides when threads pay
 
+  int fetching_work = 0;  ///< For each index, if it can prefetch meanwhile; see `lookahead`
   index_t weight = 0;  ///< The bytes of the largest value that it touches
 
   // What it asks for. Tile extents are multiples of `granule`; below `least` it runs badly.

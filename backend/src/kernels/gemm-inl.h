@@ -54,9 +54,8 @@ struct register_tile {
     const index_t b_stride = block.b_stride;
     const T* const end = a + block.depth;
     // One prefetch for each step of the depth spreads the traffic evenly, and costs no cycle.
-    const auto [wanted, bytes] = block.ahead->take(block.depth * columns * index_t{sizeof...(I)} / Vectors);
-    const std::byte* fetched = bytes > 0 ? wanted : reinterpret_cast<const std::byte*>(a);
-    const index_t fetch_step = bytes > 0 ? std::min<index_t>(bytes / block.depth + 1, 64) : 0;
+    auto [fetched, fetch_step] = plan_prefetches(
+ block.ahead, block.depth * columns * index_t{sizeof...(I)} / Vectors, block.depth, a);
     do {
       ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
                           hn::LoadU(d, b + offset<I>(0)), sums)),

@@ -1,5 +1,5 @@
-// Memory that a pass will need soon. A product leaves the memory system idle, so it fetches this
-// while it multiplies, and the stages around it then find their data in cache.
+// Memory that a pass will need soon. Its busiest stage leaves the memory system idle, so it fetches
+// this as it computes, and the other stages then find their data in cache.
 #pragma once
 
 #include <weft/element.hpp>
@@ -9,33 +9,36 @@
 
 namespace weft::detail {
 
+/// Work is counted in operations on single elements, such as multiply-adds.
 class lookahead {
  public:
-  static constexpr std::size_t capacity = 4;
+  static constexpr std::size_t capacity = 6;
 
   struct stretch {
-    const std::byte* data = nullptr;
-    index_t bytes = 0;
+    const std::byte* data;
+    index_t bytes;
   };
 
-  /// Starts a tile whose products take about `multiply_adds`.
-  void reset(double multiply_adds) {
-    count_ = next_ = 0;
-    bytes_per_multiply_add_ = 0;
-    work_ = multiply_adds;
-  }
+  /// Spreads the fetching over about so much work.
+  explicit lookahead(double work) : work_(work) {}
 
   void add(const stretch& wanted) {
     wanted_[count_++] = wanted;
     // A little fast, because a share never spans two stretches.
-    bytes_per_multiply_add_ += 1.1 * static_cast<double>(wanted.bytes) / work_;
+    bytes_per_operation_ += 1.1 * static_cast<double>(wanted.bytes) / work_;
   }
 
-  /// The share of so much work; empty when all has been fetched.
-  stretch take(index_t multiply_adds) {
-    if (next_ == count_) return {};
+  bool done() const { return next_ == count_; }
+
+  /// The work over which the rest of the present stretch is spread.
+  index_t work_in_stretch() const {
+    return static_cast<index_t>(static_cast<double>(wanted_[next_].bytes) / bytes_per_operation_) + 1;
+  }
+
+  /// The share of so much work.
+  stretch take(index_t work) {
     stretch& rest = wanted_[next_];
-    const double share = static_cast<double>(multiply_adds) * bytes_per_multiply_add_;
+    const double share = static_cast<double>(work) * bytes_per_operation_;
     const stretch taken{rest.data, std::min(static_cast<index_t>(share) + 1, rest.bytes)};
     rest = {rest.data + taken.bytes, rest.bytes - taken.bytes};
     if (rest.bytes == 0) ++next_;
@@ -46,8 +49,21 @@ class lookahead {
   std::array<stretch, capacity> wanted_;
   std::size_t count_ = 0;
   std::size_t next_ = 0;
-  double work_ = 1;
-  double bytes_per_multiply_add_ = 0;
+  double work_;
+  double bytes_per_operation_ = 0;
 };
+
+/// Where a kernel's prefetches start, and how far each moves on.
+struct prefetch_run {
+  const std::byte* next;
+  index_t step;
+};
+
+/// `count` prefetches for so much work. With nothing to fetch they stay on `harmless`.
+inline prefetch_run plan_prefetches(lookahead* ahead, index_t work, index_t count, const void* harmless) {
+  if (ahead == nullptr || ahead->done()) return {static_cast<const std::byte*>(harmless), 0};
+  const auto [data, bytes] = ahead->take(work);
+  return {data, std::min<index_t>(bytes / count + 1, 64)};
+}
 
 }  // namespace weft::detail

@@ -17,8 +17,7 @@ bool is_one_element(const block& rows) { return rows.row_stride == 0 && rows.col
 class block_driver {
  public:
   block_driver(const loop_kernel& kernel, block_copier copy, std::span<loop_operand> operands,
-               std::byte* workspace)
-      : kernel_(kernel),
+               std::byte* workspace, lookahead* ahead) : kernel_(kernel), ahead_(ahead),
         copy_(copy),
         operands_(operands),
         buffers_(workspace),
@@ -76,14 +75,29 @@ class block_driver {
       column_step =
           (buffer_elements / row_step - kernel_.lanes + 1) / kernel_.lanes * kernel_.lanes;
     }
-    for (index_t row = 0; row < rows; row += row_step) {
-      for (index_t column = 0; column < columns;) {
-        const index_t left = columns - column;
-        const index_t width = left < column_step + kernel_.lanes ? left : column_step;
-        call_long(row, column, std::min(row_step, rows - row), width);
-        column += width;
+    for (index_t row = 0, height = 0; row < rows; row += height) {
+      height = std::min({row_step, rows - row, before_next_stretch(columns)});
+      for (index_t column = 0, width = 0; column < columns; column += width) {
+        width = column_step;
+        if (height == 1) width = std::min(width, before_next_stretch(kernel_.lanes) * kernel_.lanes);
+        if (columns - column < width + kernel_.lanes) width = columns - column;
+        call_long(row, column, height, width);
       }
     }
+  }
+
+  /// A call prefetches from one stretch of memory, so it should end after so many `unit`s.
+  index_t before_next_stretch(index_t unit) const {
+    constexpr index_t any = index_t{1} << 50;
+    if (ahead_ == nullptr || ahead_->done()) return any;
+    return ceil_div(ahead_->work_in_stretch(), unit * kernel_.cost);
+  }
+
+  void call(index_t rows, index_t columns, const block& to) {
+    const index_t prefetches =
+        ahead_ == nullptr ? 0 : rows * columns / kernel_.lanes * prefetches_per_vector(kernel_.cost);
+    const auto [next, step] = plan_prefetches(ahead_, rows * columns * kernel_.cost, prefetches, inputs_);
+    kernel_.run({rows, columns, to.data, to.row_stride, inputs_, next, step});
   }
 
   void call_long(index_t row, index_t column, index_t rows, index_t columns) {
@@ -101,7 +115,7 @@ class block_driver {
     const block to = operands_[0].rows.at(row, column);
     const bool direct = to.column_stride == operands_[0].element_bytes;
     const block written = direct ? to : packed(0, columns);
-    kernel_.run({rows, columns, written.data, written.row_stride, inputs_});
+    call(rows, columns, written);
     if (!direct) copy_(to, written, rows, columns, operands_[0].element_bytes);
   }
 
@@ -132,11 +146,12 @@ class block_driver {
     }
     const block to = operands_[0].rows.at(row, column);
     const block written = is_flat(0) ? to : packed(0, columns);
-    kernel_.run({1, std::max(count, kernel_.lanes), written.data, 0, inputs_});
+    call(1, std::max(count, kernel_.lanes), written);
     if (!is_flat(0)) copy_(to, written, rows, columns, operands_[0].element_bytes);
   }
 
   const loop_kernel& kernel_;
+  lookahead* ahead_;
   block_copier copy_;
   std::span<loop_operand> operands_;
   std::byte* buffers_;
@@ -148,26 +163,29 @@ class block_driver {
 }  // namespace
 
 void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent,
-                std::span<loop_operand> operands, std::byte* workspace) {
+                std::span<loop_operand> operands, std::byte* workspace, lookahead* ahead) {
   walk outer(extent, [&](int axis, walk_axis inner) {
     return std::ranges::all_of(operands, [&](const loop_operand& each) {
       return walk::joins(*each.strides, axis, inner);
     });
   });
-  const auto contiguous_operands = [&](walk_axis along) {
-    return std::ranges::count_if(operands, [&](const loop_operand& each) {
-      return (*each.strides)[along.axis] == each.element_bytes;
-    });
-  };
+  
   const walk_axis columns = outer.take_best([&](walk_axis along) {
     return 1 + ((*operands[0].strides)[along.axis] == operands[0].element_bytes ? 1 : 0);
   });
+  // Rows should be many, and run along the contiguous axis of any transposed operand.
+  const auto transposed_operands = [&](walk_axis along) {
+    return std::ranges::count_if(operands, [&](const loop_operand& each) {
+      const dims& strides = *each.strides;
+      return strides[along.axis] == each.element_bytes && std::abs(strides[columns.axis]) > each.element_bytes;
+    });
+  };
   const walk_axis rows = outer.take_best([&](walk_axis along) {
     const index_t enough = ceil_div(buffer_elements, columns.extent);
-    return std::min(along.extent, enough) + enough * contiguous_operands(along);
+    return std::min(along.extent, enough) + enough * transposed_operands(along);
   });
 
-  block_driver driver(kernel, copy, operands, workspace);
+  block_driver driver(kernel, copy, operands, workspace, ahead);
   outer.for_each([&] {
     for (loop_operand& each : operands) {
       const dims& strides = *each.strides;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/copy.hpp"
+#include "kernels/lookahead.hpp"
 
 namespace weft::detail {
 
@@ -21,7 +22,7 @@ struct loop_operand {
 
 /// A rough cost, which decides when threads pay.
 inline double cycles_per_element(const loop_body& body) {
-  return 0.2 + body.operations * (body.scalar ? 4.0 : 0.05);
+  return 0.2 + body.kernel.cost / static_cast<double>(body.kernel.lanes);
 }
 
 /// One operand's buffer. Several fit L1 together.
@@ -35,6 +36,6 @@ constexpr index_t loop_workspace_bytes(index_t operands) {
 /// Runs `kernel` over a box that is not empty. The first operand is the output, and may equal an
 /// input.
 void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent,
-                std::span<loop_operand> operands, std::byte* workspace);
+                std::span<loop_operand> operands, std::byte* workspace, lookahead* ahead = nullptr);
 
 }  // namespace weft::detail

@@ -8,6 +8,7 @@
 
 #include "kernels/partial-inl.h"
 
+#include <weft/backend/vector/convert-inl.h>
 #include <weft/backend/reducer.hpp>
 
 #include <cmath>
@@ -40,7 +41,7 @@ class result_writer {
       return x;
     } else {
       const hn::Rebind<T, D> narrow;
-      const auto rounded = hn::DemoteTo(narrow, x);
+      const auto rounded = double_to_float(narrow, x);
       hn::StoreU(rounded, narrow, to);
       return hn::PromoteTo(D{}, rounded);
     }

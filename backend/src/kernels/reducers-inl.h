@@ -9,12 +9,15 @@
 #include "kernels/reducer_finish-inl.h"
 #include "kernels/reducer_rules-inl.h"
 
+#include <weft/backend/vector/convert-inl.h>
+
 #include <algorithm>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-template <class Rule>
+/// Half-precision `Stored` elements suit only rules whose identity is zero.
+template <class Rule, class Stored>
 class rule_reducer final : public reducer {
   using T = typename Rule::element;
   using lane = typename Rule::lane;
@@ -26,7 +29,7 @@ class rule_reducer final : public reducer {
   using elements = hn::Vec<element_tag>;
   static constexpr auto max_lanes = static_cast<index_t>(hn::MaxLanes(D{}));
 
-  // Rows are read a few at a time from end to end, which the prefetcher can follow.
+  // Rows are read a few at a time from end to end, while the next few are prefetched.
   static constexpr index_t band_rows = 8;
 
  public:
@@ -40,7 +43,7 @@ class rule_reducer final : public reducer {
     for (index_t done = 0; done < count; done += lanes) {
       const index_t rows = std::min(lanes, count - done);
       for (index_t row = 0; row < rows; ++row) {
-        const T* x = reinterpret_cast<const T*>(data + (done + row) * stride);
+        const auto* x = reinterpret_cast<const Stored*>(data + (done + row) * stride);
         if (Rule::centred && length > 0) pivots[row] = x[0];
         reduce_row(x, length, pivots[row], a + row * lanes, b + row * lanes);
       }
@@ -56,23 +59,25 @@ class rule_reducer final : public reducer {
     const index_t lanes = lanes_of(d);
     HWY_ALIGN lane a[capacity];
     HWY_ALIGN lane b[capacity];
-    const auto load = [&](index_t row, index_t column) HWY_ATTR {
-      const T* x = reinterpret_cast<const T*>(data + row * stride) + column;
-      return column + lanes <= count
-                 ? hn::LoadU(element_tag{}, x)
-                 : load_first(element_tag{}, x, count - column, hn::Zero(element_tag{}));
+    const auto at = [&](index_t row, index_t column) {
+      return reinterpret_cast<const Stored*>(data + row * stride) + column;
     };
+    const elements zeros = hn::Zero(element_tag{});
     for (index_t top = 0; top < length; top += band_rows) {
       const index_t bottom = std::min(top + band_rows, length);
       for (index_t column = 0; column < count; column += lanes) {
-        const elements pivots = load(0, column);
+        const index_t width = std::min(lanes, count - column);
+        const elements pivots = width == lanes ? read(at(0, column)) : read(at(0, column), width, zeros);
         V sum_a = top == 0 ? hn::Set(d, Rule::identity) : hn::Load(d, a + column);
         V sum_b = top == 0 ? hn::Zero(d) : hn::Load(d, b + column);
-        for (index_t row = top; row < bottom; ++row) step(load(row, column), pivots, sum_a, sum_b);
+        for (index_t row = top; row < bottom; ++row) {
+          __builtin_prefetch(at(row + band_rows, column));
+          step(width == lanes ? read(at(row, column)) : read(at(row, column), width, zeros), pivots, sum_a, sum_b);
+        }
         hn::Store(sum_a, d, a + column);
         hn::Store(sum_b, d, b + column);
         if (bottom < length) continue;
-        record(batch, first + column, std::min(lanes, count - column), length, sum_a, sum_b,
+        record(batch, first + column, width, length, sum_a, sum_b,
                pivots);
       }
     }
@@ -108,12 +113,24 @@ class rule_reducer final : public reducer {
   index_t state_bytes() const override { return sizeof(state); }
 
  private:
+  static HWY_INLINE elements read(const Stored* x) { return load(D{}, x); }
+
+  static HWY_INLINE elements read(const Stored* x, index_t count, [[maybe_unused]] elements rest) {
+    if constexpr (half_precision<Stored>) {
+      Stored padded[max_lanes] = {};
+      std::copy_n(x, count, padded);
+      return read(padded);
+    } else {
+      return load_first(element_tag{}, x, count, rest);
+    }
+  }
+
   static HWY_INLINE void step(elements x, elements pivot, V& a, V& b) {
     Rule::step(D{}, widen(D{}, Rule::centred ? hn::Sub(x, pivot) : x), a, b);
   }
 
   /// Leaves one vector of each running value. Two of each hide the latency of the additions.
-  static HWY_INLINE void reduce_row(const T* x, index_t length, T first, lane* a, lane* b) {
+  static HWY_INLINE void reduce_row(const Stored* x, index_t length, T first, lane* a, lane* b) {
     const D d;
     const element_tag from;
     const index_t lanes = lanes_of(d);
@@ -124,17 +141,17 @@ class rule_reducer final : public reducer {
     V odd_b = even_b;
     index_t i = 0;
     for (; i + 2 * lanes <= length; i += 2 * lanes) {
-      step(hn::LoadU(from, x + i), pivot, even_a, even_b);
-      step(hn::LoadU(from, x + i + lanes), pivot, odd_a, odd_b);
+      step(read(x + i), pivot, even_a, even_b);
+      step(read(x + i + lanes), pivot, odd_a, odd_b);
     }
     if (i + lanes <= length) {
-      step(hn::LoadU(from, x + i), pivot, even_a, even_b);
+      step(read(x + i), pivot, even_a, even_b);
       i += lanes;
     }
     if (i < length) {
       const elements neutral =
           Rule::centred ? pivot : hn::Set(from, static_cast<T>(Rule::identity));
-      step(load_first(from, x + i, length - i, neutral), pivot, odd_a, odd_b);
+      step(read(x + i, length - i, neutral), pivot, odd_a, odd_b);
     }
     hn::Store(Rule::combine(even_a, odd_a), d, a);
     if constexpr (Rule::uses_b) hn::Store(hn::Add(even_b, odd_b), d, b);
@@ -186,8 +203,14 @@ class rule_reducer final : public reducer {
   }
 };
 
-template <class Rule>
-inline const rule_reducer<Rule> reducer_of;
+template <class Rule, class Stored = typename Rule::element>
+inline const rule_reducer<Rule, Stored> reducer_of;
+
+template <class Half>
+const reducer& half_reducer(summary kind) {
+  if (kind == summary::finite) return reducer_of<finite_rule<float>, Half>;
+  return reducer_of<squares_rule<float>, Half>;
+}
 
 template <class T>
 const reducer& builtin_reducer(summary kind) {

@@ -6,8 +6,8 @@
 
 namespace weft::detail {
 
-/// `type` is float, double or, for sum, max and min, int64. Results have that type too, but for
-/// `summary::norm`. Sums of real numbers are kept in double.
+/// `type` is float or double; int64 for sum, max and min; or a half format for finite and norm.
+/// Results have the type in which it is read, but for norm. Sums of reals are kept in double.
 const reducer& reducer_for(target_id target, summary kind, dtype type);
 
 }  // namespace weft::detail

@@ -78,7 +78,7 @@ bool run_directly(const options& settings, target_id target, const loop_body& bo
     inputs[k - 1] = {bytes_of(x), 0, -1};
   }
   if (is_one_row) {
-    body.kernel.run({1, count, bytes_of(output), 0, inputs});
+    body.kernel.run({1, count, bytes_of(output), 0, inputs, bytes_of(output), 0});
   } else {
     drive(target, body, operands);
   }

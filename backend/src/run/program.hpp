@@ -67,15 +67,14 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
     position[k] = tile % tiles * of.loops[k].tile;
     tile /= tiles;
   }
-  lookahead ahead;
-  ahead.reset(of.multiply_adds);
+  lookahead ahead(of.fetching_work);
   for (const stream& each : of.streams) {
     const std::byte* start = each.base;
     for (int k = 0; k < of.loops.rank(); ++k) start += position[k] * each.steps[k];
     ahead.add({start, each.bytes});
   }
   task work;
-  work.ahead = &ahead;
+  
   work.scratch = scratch;
   work.workspace = scratch + of.workspace_offset;
   for (const stage* each : of.stages) {
@@ -91,6 +90,7 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
     work.first = work.origin;
     work.live = work.extent;
     work.memo = scratch + each->memo_offset;
+    work.ahead = each == of.fetcher ? &ahead : nullptr;
     split_at_limits(*each, 0, work, visit);
   }
 }
@@ -112,9 +112,15 @@ void program::split_at_limits(const stage& owner, std::size_t next, task& work,
   const auto length_of = [&](index_t sample) {
     return std::clamp<index_t>(end_of(end, first + sample) - work.first[end.axis], 0, full_extent);
   };
+  // Runs along an axis that the stage sums over decide its rounding, so they ignore the tile.
+  const bool is_summed = owner.output.map[batch].axis < 0;
+  const auto joins = [&](index_t a, index_t b) {
+    return is_summed ? end_of(end, first + a) == end_of(end, first + b)
+                     : length_of(a) == length_of(b);
+  };
   for (index_t start = 0, stop = 0; start < std::max<index_t>(extent, 1); start = stop) {
     const index_t length = length_of(start);
-    for (stop = start + 1; stop < extent && length_of(stop) == length;) ++stop;
+    for (stop = start + 1; stop < extent && joins(start, stop);) ++stop;
     if (next < demands && length == 0) continue;
     if (end.batch_axis >= 0) {
       work.first[batch] = first + start;

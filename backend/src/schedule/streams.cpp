@@ -1,4 +1,4 @@
-// Finds the memory that streams through a pass, for its products to fetch ahead.
+// Finds the memory that streams through a pass, for its busiest stage to fetch ahead.
 #include "kernels/lookahead.hpp"
 #include "schedule/schedule.hpp"
 #include "system/machine.hpp"
@@ -12,7 +12,7 @@ namespace {
 std::optional<stream> stream_of(const graph& stages, const pass& within, const stage& owner,
                                 const port& through) {
   const value& home = stages[stages.home_of(through.value)];
-  if (through.base == nullptr || home.bytes() < caches().level2) return std::nullopt;
+  if (through.base == nullptr || home.bytes() < usual_tile_bytes()) return std::nullopt;
   stream found{through.base, {}, through.element_bytes};
   for (int k = 0; k < within.loops.rank(); ++k) {
     const auto [axis, unit] = owner.cuts[k];
@@ -32,24 +32,25 @@ std::optional<stream> stream_of(const graph& stages, const pass& within, const s
 
 void find_streams(const graph& stages, pass& within) {
   if (within.tiles() == 1) return;
-  for (const stage* each : within.stages) {
-    if (each->kind != role::product) continue;
-    within.multiply_adds += static_cast<double>(volume(each->domain)) / static_cast<double>(within.tiles());
-  }
-  if (within.multiply_adds == 0) return;
+  const auto work_of = [](const stage* each) {
+    return static_cast<double>(volume(each->domain)) * each->fetching_work;
+  };
+  const stage* busiest = std::ranges::max(within.stages, {}, work_of);
+  if (work_of(busiest) == 0) return;
+  within.fetcher = busiest;
+  within.fetching_work = work_of(busiest) / static_cast<double>(within.tiles());
 
-  bool after_product = false;
   for (const stage* each : within.stages) {
     for_each_port(*each, [&](const port& through) {
       std::optional<stream> found = stream_of(stages, within, *each, through);
       if (!found || within.streams.size() == lookahead::capacity) return;
-      if (!after_product) found->base += found->bytes;  // Too late for this tile: fetch the next.
+      // It is too late for what this tile has already touched, so the next tile's is fetched.
+      if (each->id <= busiest->id) found->base += found->bytes;
       const auto is_known = [&](const stream& known) {
         return std::abs(known.base - found->base) <= found->bytes;
       };
       if (std::ranges::none_of(within.streams, is_known)) within.streams.push_back(*found);
     });
-    after_product = after_product || each->kind == role::product;
   }
 }
 

@@ -44,6 +44,7 @@ class product_stage final : public stage {
     output.map.push_back({});
     identify(alpha, index_t{empty}, index_t{b.constant});
     flops_per_index = empty ? 0 : 2;
+    fetching_work = 1;
 
     matrices_ = dims(m_, 1);
     for (int axis = 0; axis < m_; ++axis) {
@@ -193,6 +194,8 @@ operand add_product(graph& stages, const padded_operand& a, const padded_operand
   operand right = with_axis(b, m, a.shape[m]);
   std::swap(right.shape[n], right.shape[k]);
   std::swap(right.map[n], right.map[k]);
+  // Lengths that differ by column would cut the panels of a packed constant.
+  if (std::ranges::count(b.padding, n, &limit::batch_axis) > 0) right.constant = false;
   const bool empty = left.shape[k] == 0;
   if (empty) left.shape[k] = right.shape[k] = 1;
 

@@ -25,10 +25,12 @@ constexpr int fields_of(summary kind) {
   return kind == summary::moments ? 5 : kind == summary::normalizer ? 3 : 1;
 }
 
+constexpr bool is_half(dtype type) { return type == dtype::float16 || type == dtype::bfloat16; }
+
 /// The type in which the built-in arithmetic reads `type`.
 dtype reduced_as(summary kind, dtype type) {
   if (type == dtype::float64 || type == dtype::float32) return type;
-  if (type == dtype::float16 || type == dtype::bfloat16) return dtype::float32;
+  if (is_half(type)) return kind == summary::finite || kind == summary::norm ? type : dtype::float32;
   const bool extreme = kind == summary::max || kind == summary::min;
   if (kind == summary::sum || (extreme && type == dtype::int64)) return dtype::int64;
   // An empty group's infinity then saturates to the right identity.
@@ -102,7 +104,7 @@ reduction builtin(const graph& stages, const finishing& how, dtype type) {
   spec.name = name_of(how.kind);
   spec.arithmetic = &reducer_for(stages.target, how.kind, type);
   spec.how = how;
-  spec.result = how.kind == summary::norm ? dtype::float64 : type;
+  spec.result = how.kind == summary::norm ? dtype::float64 : is_half(type) ? dtype::float32 : type;
   spec.fields = fields_of(how.kind);
   return spec;
 }
@@ -124,8 +126,8 @@ operand add_statistic(graph& stages, const padded_operand& x, const grouping& gr
   spec.scalar = true;
   spec.result = result;
   keep_alive(stages, std::move(arithmetic));
-  const bool half = x.type == dtype::float16 || x.type == dtype::bfloat16;
-  return reduce_groups(stages, add_conversion(stages, x, half ? dtype::float32 : x.type), groups,
+  
+  return reduce_groups(stages, add_conversion(stages, x, is_half(x.type) ? dtype::float32 : x.type), groups,
                        spec);
 }
 

@@ -21,54 +21,56 @@ enum class typing {
 template <typing Rule = typing::real>
 struct elementwise_op {
   static constexpr typing rule = Rule;
+  static constexpr int cost = 1; ///< Roughly, in vector multiply-adds
   static constexpr bool wide = false;    ///< Its vector code needs 64-bit lanes
   static constexpr bool scalar = false;  ///< It handles one element at a time
 };
 
-#define WEFT_ELEMENTWISE_OP(function, rule)             \
+#define WEFT_ELEMENTWISE_OP(function, rule, vector_operations) \
   struct function##_op : elementwise_op<typing::rule> { \
     static constexpr std::string_view name = #function; \
+    static constexpr int cost = vector_operations; \
   }
 
-WEFT_ELEMENTWISE_OP(add, arithmetic);
-WEFT_ELEMENTWISE_OP(subtract, arithmetic);
-WEFT_ELEMENTWISE_OP(multiply, arithmetic);
-WEFT_ELEMENTWISE_OP(divide, real);
-WEFT_ELEMENTWISE_OP(negative, arithmetic);
-WEFT_ELEMENTWISE_OP(abs, arithmetic);
-WEFT_ELEMENTWISE_OP(minimum, arithmetic);
-WEFT_ELEMENTWISE_OP(maximum, arithmetic);
-WEFT_ELEMENTWISE_OP(clamp, arithmetic);
-WEFT_ELEMENTWISE_OP(relu, arithmetic);
+WEFT_ELEMENTWISE_OP(add, arithmetic, 1);
+WEFT_ELEMENTWISE_OP(subtract, arithmetic, 1);
+WEFT_ELEMENTWISE_OP(multiply, arithmetic, 1);
+WEFT_ELEMENTWISE_OP(divide, real, 6);
+WEFT_ELEMENTWISE_OP(negative, arithmetic, 1);
+WEFT_ELEMENTWISE_OP(abs, arithmetic, 1);
+WEFT_ELEMENTWISE_OP(minimum, arithmetic, 1);
+WEFT_ELEMENTWISE_OP(maximum, arithmetic, 1);
+WEFT_ELEMENTWISE_OP(clamp, arithmetic, 2);
+WEFT_ELEMENTWISE_OP(relu, arithmetic, 1);
 
-WEFT_ELEMENTWISE_OP(equal, comparison);
-WEFT_ELEMENTWISE_OP(not_equal, comparison);
-WEFT_ELEMENTWISE_OP(less, comparison);
-WEFT_ELEMENTWISE_OP(less_equal, comparison);
-WEFT_ELEMENTWISE_OP(greater, comparison);
-WEFT_ELEMENTWISE_OP(greater_equal, comparison);
-WEFT_ELEMENTWISE_OP(logical_and, logical);
-WEFT_ELEMENTWISE_OP(logical_or, logical);
-WEFT_ELEMENTWISE_OP(logical_not, logical);
-WEFT_ELEMENTWISE_OP(where, selection);
-WEFT_ELEMENTWISE_OP(isnan, predicate);
-WEFT_ELEMENTWISE_OP(isinf, predicate);
-WEFT_ELEMENTWISE_OP(isfinite, predicate);
+WEFT_ELEMENTWISE_OP(equal, comparison, 1);
+WEFT_ELEMENTWISE_OP(not_equal, comparison, 1);
+WEFT_ELEMENTWISE_OP(less, comparison, 1);
+WEFT_ELEMENTWISE_OP(less_equal, comparison, 1);
+WEFT_ELEMENTWISE_OP(greater, comparison, 1);
+WEFT_ELEMENTWISE_OP(greater_equal, comparison, 1);
+WEFT_ELEMENTWISE_OP(logical_and, logical, 1);
+WEFT_ELEMENTWISE_OP(logical_or, logical, 1);
+WEFT_ELEMENTWISE_OP(logical_not, logical, 1);
+WEFT_ELEMENTWISE_OP(where, selection, 1);
+WEFT_ELEMENTWISE_OP(isnan, predicate, 1);
+WEFT_ELEMENTWISE_OP(isinf, predicate, 1);
+WEFT_ELEMENTWISE_OP(isfinite, predicate, 1);
 
-WEFT_ELEMENTWISE_OP(sqrt, real);
-WEFT_ELEMENTWISE_OP(rsqrt, real);
-WEFT_ELEMENTWISE_OP(exp, real);
-WEFT_ELEMENTWISE_OP(log, real);
-WEFT_ELEMENTWISE_OP(tanh, real);
-WEFT_ELEMENTWISE_OP(erf, real);
-WEFT_ELEMENTWISE_OP(sigmoid, real);
-WEFT_ELEMENTWISE_OP(softplus, real);
-WEFT_ELEMENTWISE_OP(silu, real);
-WEFT_ELEMENTWISE_OP(gelu, real);
-WEFT_ELEMENTWISE_OP(gelu_tanh, real);
+WEFT_ELEMENTWISE_OP(sqrt, real, 8);
+WEFT_ELEMENTWISE_OP(rsqrt, real, 14);
+WEFT_ELEMENTWISE_OP(exp, real, 14);
+WEFT_ELEMENTWISE_OP(log, real, 22);
+WEFT_ELEMENTWISE_OP(tanh, real, 24);
+WEFT_ELEMENTWISE_OP(erf, real, 28);
+WEFT_ELEMENTWISE_OP(sigmoid, real, 18);
+WEFT_ELEMENTWISE_OP(softplus, real, 30);
+WEFT_ELEMENTWISE_OP(silu, real, 18);
+WEFT_ELEMENTWISE_OP(gelu, real, 20);
+WEFT_ELEMENTWISE_OP(gelu_tanh, real, 24);
 
 /// `(x - centre) * scale + offset`: the last step of every norm.
-WEFT_ELEMENTWISE_OP(standardize, real);
+WEFT_ELEMENTWISE_OP(standardize, real, 2);
 
 #undef WEFT_ELEMENTWISE_OP
 
@@ -82,6 +84,7 @@ struct add_multiply_op : elementwise_op<> {};
 
 struct pow_op : elementwise_op<> {
   static constexpr std::string_view name = "pow";
+  static constexpr int cost = 100;
   static constexpr bool wide = true;  // Float powers are taken in double.
 };
 
@@ -89,6 +92,7 @@ struct pow_op : elementwise_op<> {
 template <class Function>
 struct scalar_op : elementwise_op<typing::arithmetic> {
   static constexpr std::string_view name = "scalar";
+  static constexpr int cost = 64;
   static constexpr bool scalar = true;
   Function function;
 };

@@ -9,29 +9,30 @@
 
 namespace weft::detail {
 
-template <class T, int Inputs, int Operations, bool Wide, bool Scalar = false>
+template <class T, int Inputs, int Operations = 0, int Cost = 0, bool Wide = false, bool Scalar = false>
 struct form_traits {
   using value_type = T;
   static constexpr int inputs = Inputs;
   static constexpr int operations = Operations;
+  static constexpr int cost = Cost;
   static constexpr bool wide = Wide || sizeof(T) == 8;  ///< Some value has 64-bit lanes
   static constexpr bool scalar = Scalar;
 };
 
 /// An input that may change from element to element.
 template <class T>
-struct streamed : form_traits<T, 1, 0, false> {};
+struct streamed : form_traits<T, 1> {};
 
 /// An input of rank 0, which stays in a register.
 template <class T>
-struct uniform : form_traits<T, 1, 0, false> {};
+struct uniform : form_traits<T, 1> {};
 
 /// The value that an enclosing `bound` gives to `Name`.
 template <class Name, class T>
-struct named : form_traits<T, 0, 0, false> {};
+struct named : form_traits<T, 0> {};
 
 template <class To, class Form>
-struct converted : form_traits<To, Form::inputs, Form::operations, Form::wide, Form::scalar> {};
+struct converted : form_traits<To, Form::inputs, Form::operations, Form::cost, Form::wide, Form::scalar> {};
 
 /// An op with state reads it through one more input, after those of its operands.
 template <class Op>
@@ -40,7 +41,7 @@ inline constexpr int state_inputs = std::is_empty_v<Op> ? 0 : 1;
 /// `Op` on operands of type `Operand`.
 template <class Op, class Result, class Operand, class... Forms>
 struct applied
-    : form_traits<Result, (Forms::inputs + ... + state_inputs<Op>), (Forms::operations + ... + 1),
+    : form_traits<Result, (Forms::inputs + ... + state_inputs<Op>), (Forms::operations + ... + 1), (Forms::cost + ... + Op::cost),
                   (Forms::wide || ... || Op::wide), (Forms::scalar || ... || Op::scalar)> {};
 
 template <class... Names>
@@ -50,7 +51,7 @@ struct scope {};
 template <class Scope, class Body, class... Forms>
 struct bound
     : form_traits<typename Body::value_type, (Forms::inputs + ... + Body::inputs),
-                  (Forms::operations + ... + Body::operations), (Forms::wide || ... || Body::wide),
+                  (Forms::operations + ... + Body::operations), (Forms::cost + ... + Body::cost), (Forms::wide || ... || Body::wide),
                   (Forms::scalar || ... || Body::scalar)> {};
 
 /// The number of the first input of the `Index`th of these sibling forms.

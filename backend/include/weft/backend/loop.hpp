@@ -21,12 +21,18 @@ struct loop_call {
   std::byte* output;
   index_t output_stride;
   const loop_input* inputs;
+  const std::byte* prefetch_from;  ///< Memory that a later stage or tile will need
+  index_t prefetch_step;
 };
 
 struct loop_kernel {
   void (*run)(const loop_call&);
   index_t lanes;
+  int cost;  ///< Of one vector, in multiply-adds
 };
+
+/// How many cache lines a loop prefetches for each vector. Cheap loops have no time to spare.
+constexpr int prefetches_per_vector(int cost) { return cost < 12 ? 0 : std::min(cost / 4, 6); }
 
 /// An elementwise region, compiled for one target.
 struct loop_body {

@@ -151,6 +151,14 @@ struct evaluator<bound<scope<Names...>, Body, Forms...>, First, scope<Outer...>>
   }
 };
 
+template <int Lines>
+HWY_INLINE void prefetch([[maybe_unused]] const std::byte*& next, [[maybe_unused]] index_t step) {
+  if constexpr (Lines > 0) {
+    __builtin_prefetch(next, 0, 2);
+    prefetch<Lines - 1>(next += step, step);
+  }
+}
+
 inline namespace WEFT_BUILD {
 
 template <class Form>
@@ -162,6 +170,8 @@ void loop(const loop_call& call) {
   const loop_tag<Form> d;
   const auto lanes = static_cast<index_t>(hn::Lanes(d));
   const index_t last = call.columns - lanes;
+  const std::byte* ahead = call.prefetch_from;
+  const index_t step = call.prefetch_step;
   for (index_t row = 0; row < call.rows; ++row) {
     cursor cursors[std::size_t{Form::inputs}];
     root::start(cursors, call.inputs, row);
@@ -169,8 +179,10 @@ void loop(const loop_call& call) {
         reinterpret_cast<typename Form::value_type*>(call.output + row * call.output_stride);
     index_t column = 0;
     while (true) {
-      for (; column <= last; column += lanes)
+      for (; column <= last; column += lanes) {
         store(root::at(d, cursors, column), d, output + column);
+        prefetch<prefetches_per_vector(Form::cost)>(ahead, step);
+      }
       if (column == last + lanes) break;
       column = last;  // The tail, as a whole vector that ends with the row.
     }
@@ -179,7 +191,7 @@ void loop(const loop_call& call) {
 
 template <class Form>
 loop_kernel make_loop() {
-  return {&loop<Form>, static_cast<index_t>(hn::Lanes(loop_tag<Form>{}))};
+  return {&loop<Form>, static_cast<index_t>(hn::Lanes(loop_tag<Form>{})), Form::cost};
 }
 
 }  // namespace WEFT_BUILD
