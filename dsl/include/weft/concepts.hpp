@@ -10,17 +10,21 @@
 namespace weft {
 namespace detail {
 
-/// Tensors, views and nodes derive from this, which also lets ADL find weft's operators.
+/// Tensors, views and nodes derive from this.
 struct expression_base {};
 
+}  // namespace detail
+
 /// What an op returns after a compile-time error. Other ops pass it on in silence, so that one
-/// mistake gives one message.
-struct invalid : expression_base {
+/// mistake gives one message. It is outside `detail` so that ADL finds weft's operators for it.
+struct invalid_expression : detail::expression_base {
   using value_type = float;
   static constexpr std::size_t rank = 0;
   static std::array<index_t, 0> shape() { return {}; }
 };
 
+namespace detail {
+using invalid = invalid_expression;
 }  // namespace detail
 
 /// A tensor, a view or a lazy node. It has a `value_type`, a static `rank` and a `shape()`.

@@ -19,8 +19,8 @@ constexpr bool all_leaves(type_list<Inputs...>) {
   return ((is_tensor_view<Inputs> || is_scalar<Inputs>) && ...);
 }
 
-/// One small loop from leaves to a plain destination of its own type needs no graph. Composite nodes
-/// are left out, since the loop would point into an expansion that has died.
+/// One small loop from leaves to a plain destination of its own type needs no graph. Composite
+/// nodes are left out, since the loop would point into an expansion that has died.
 template <class Sink>
 inline constexpr bool is_one_loop = false;
 template <class T, std::size_t Rank, elementwise_node Source>

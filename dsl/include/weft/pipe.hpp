@@ -46,7 +46,9 @@ auto operator|(X&& x, const adaptor<Function>& next) {
 
 template <class First, class Second>
 auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
-  return adaptor([first, second](auto x) { return second(first(std::move(x))); });
+  return adaptor([first, second](auto x) {
+    return second.function()(detail::hold_writable(first.function()(std::move(x))));
+  });
 }
 
 }  // namespace weft

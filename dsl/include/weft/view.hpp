@@ -93,7 +93,7 @@ tensor_view<T, Rank> view(const tensor_view<T, Rank>& values) {
 
 template <detail::plain_range R>
 auto view(R&&) {
-  static_assert(std::ranges::borrowed_range<R>,
+  static_assert(std::is_void_v<R>,
                 "weft::view: the temporary would die before its view; give it a name.");
   return detail::invalid{};
 }

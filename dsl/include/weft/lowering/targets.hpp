@@ -7,7 +7,8 @@
 #error "weft: include <weft/weft.hpp> before <hwy/highway.h>, or use <weft/per_target-inl.h>."
 // Lets the rest compile, so that no other error follows.
 #include <weft/per_target-inl.h>
-#define WEFT_DISPATCH(target, function) (void(target), &HWY_STATIC_DISPATCH(function))
+#define WEFT_DISPATCH(target, function) \
+  (void(target), static_cast<decltype(&HWY_STATIC_DISPATCH(function))>(nullptr))
 #else
 #define WEFT_PER_TARGET "weft/per_target-inl.h"
 #include <weft/backend/foreach_target.hpp>
