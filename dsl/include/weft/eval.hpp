@@ -83,8 +83,8 @@ void run_sinks(const options& settings, const Sinks&... sinks) {
 /// A tuple of new tensors.
 template <class... Expressions>
 auto evaluate_all(const options& settings, const Expressions&... expressions) {
-  std::tuple<tensor<element_of<Expressions>, Expressions::rank>...> results{
-      {uninitialized{}, expressions.shape()}...};
+  auto results = std::make_tuple(
+      tensor<element_of<Expressions>, Expressions::rank>(uninitialized{}, expressions.shape())...);
   std::apply([&](auto&... each) { run_sinks(settings, sink(each.share(), hold(expressions))...); },
              results);
   return results;
