@@ -101,8 +101,7 @@ void find_needed_stages(graph& stages) {
   }
   if (std::erase_if(stages.stages, is_dropped) == 0) return;
   for (value* each : stages.values) std::erase_if(each->readers, is_dropped);
-  int next = 0;
-  for (stage* each : stages.stages) each->id = next++;
+  stages.renumber();
 }
 
 void propagate_demands(graph& stages) {
@@ -118,7 +117,11 @@ void propagate_demands(graph& stages) {
     }
     if (!ends) continue;
     for (const limit& end : *ends) {
-      if (const auto moved = to_domain(end, producer->output)) producer->demands.push_back(*moved);
+      const std::optional<limit> moved = to_domain(end, producer->output);
+      // Runs of samples start anywhere, which an axis with a granule cannot allow.
+      if (moved && (moved->batch_axis < 0 || producer->granule[moved->batch_axis] == 1)) {
+        producer->demands.push_back(*moved);
+      }
     }
   }
 }
