@@ -123,6 +123,11 @@ void graph::connect(stage& added, value_id output) {
   });
 }
 
+void graph::renumber() {
+  int next = 0;
+  for (stage* each : stages) each->id = next++;
+}
+
 operand graph::whole(value_id id) const {
   const array_ref& memory = (*this)[id].memory;
   return {.value = id,

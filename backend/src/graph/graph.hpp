@@ -65,6 +65,9 @@ class graph {
 
   value_id add_value(const array_ref& memory, place where);
 
+  /// Sets each stage's id to its position, after `stages` has changed.
+  void renumber();
+
   /// All of a value, as it is.
   operand whole(value_id id) const;
 

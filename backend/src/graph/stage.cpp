@@ -13,6 +13,7 @@ constexpr index_t preferred_row = 1024;
 stage::stage(std::pmr::memory_resource* arena, std::string_view label, const dims& space)
     : name(label),
       domain(space),
+      corner(space.rank(), 0),
       inputs(arena),
       paddings(arena),
       granule(space.rank(), 1),

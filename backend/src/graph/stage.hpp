@@ -119,6 +119,7 @@ class stage {
   std::string_view name;
   role kind = role::other;
   dims domain;
+  dims corner;  ///< The first index of the domain: zeros
   port output;
   std::pmr::vector<port> inputs;  ///< Its operands, then the lengths of its padding
   std::pmr::vector<limit> paddings;

@@ -110,7 +110,7 @@ class block_driver {
         from = buffered(k, from, same_rows ? 1 : rows, repeats ? kernel_.lanes : columns);
         if (same_rows) from.row_stride = 0;
       }
-      inputs_[k - 1] = {from.data, from.row_stride, repeats ? 0 : -1};
+      inputs_[k - 1] = {from.data, from.row_stride, repeats ? 0 : operands_[k].element_bytes};
     }
     const block to = operands_[0].rows.at(row, column);
     const bool direct = to.column_stride == operands_[0].element_bytes;
@@ -142,7 +142,7 @@ class block_driver {
         // Spare lanes repeat a real element, since a user's function will see them.
         copy_(from.at(0, count), {from.data, 0, 0}, 1, kernel_.lanes - count, from.column_stride);
       }
-      inputs_[k - 1] = {from.data, 0, -1};
+      inputs_[k - 1] = {from.data, 0, operands_[k].element_bytes};
     }
     const block to = operands_[0].rows.at(row, column);
     const block written = is_flat(0) ? to : packed(0, columns);

@@ -75,7 +75,7 @@ bool run_directly(const options& settings, target_id target, const loop_body& bo
       is_one_row = is_one_row && count % body.kernel.lanes == 0;
     }
     is_one_row = is_one_row && (dense || x.shape.empty());
-    inputs[k - 1] = {bytes_of(x), 0, -1};
+    inputs[k - 1] = {bytes_of(x), 0, x.element_bytes};
   }
   if (is_one_row) {
     body.kernel.run({1, count, bytes_of(output), 0, inputs, bytes_of(output), 0});

@@ -15,6 +15,9 @@ namespace {
 // Scratch up to this size comes from the program's own arena.
 constexpr index_t most_arena_scratch = 64 << 10;
 
+// With this much of the stack, a small evaluation never reaches the heap.
+constexpr std::size_t stack_bytes = 96 << 10;
+
 const options& checked(const options& settings) {
   if (settings.threads < 0) fail("options", "threads is ", settings.threads, "; use 0 or more");
   if (settings.tile_bytes < 0) {
@@ -29,8 +32,9 @@ std::atomic<bool> poisoned = false;
 
 }  // namespace
 
-program::program(const options& settings, purpose use, graph_source source)
-    : stages_(&arena_, choose_target(checked(settings).instruction_set), use),
+program::program(const options& settings, purpose use, graph_source source, std::span<std::byte> initial)
+    : arena_(initial.data(), initial.size()),
+      stages_(&arena_, choose_target(checked(settings).instruction_set), use),
       passes_(&arena_),
       flush_denormals_(settings.flush_denormals) {
   source(stages_);
@@ -162,7 +166,8 @@ program_ptr compile(const options& settings, purpose use, graph_source source) {
 }
 
 void run_once(const options& settings, graph_source source) {
-  program(settings, purpose::run_once, source).run();
+  alignas(64) std::byte memory[stack_bytes];
+  program(settings, purpose::run_once, source, memory).run();
 }
 
 void poison_scratch(bool enabled) { poisoned = enabled; }

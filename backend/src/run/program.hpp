@@ -10,7 +10,8 @@ namespace weft::detail {
 
 class program {
  public:
-  program(const options& settings, purpose use, graph_source source);
+  /// It takes memory from `initial`, which must outlive it, before it turns to the heap.
+  program(const options& settings, purpose use, graph_source source, std::span<std::byte> initial = {});
 
   void run();
 
@@ -43,10 +44,7 @@ class program {
   std::byte* thread_scratch(const pass& running, int thread) const;
   index_t end_of(const limit& end, index_t entry) const;
 
-  // Small evaluations fit here whole, and so never reach the heap.
-  static constexpr std::size_t inline_bytes = 96 << 10;
-  alignas(64) std::byte inline_memory_[inline_bytes];
-  std::pmr::monotonic_buffer_resource arena_{inline_memory_, inline_bytes};
+  std::pmr::monotonic_buffer_resource arena_;
 
   graph stages_;
   pass_list passes_;
@@ -63,6 +61,7 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
   std::byte* scratch = thread_scratch(of, thread);
   dims position;
   for (int k = of.loops.rank() - 1; k >= 0; --k) {
+    if (tile == 0) break;
     const index_t tiles = ceil_div(of.loops[k].count, of.loops[k].tile);
     position[k] = tile % tiles * of.loops[k].tile;
     tile /= tiles;
@@ -79,16 +78,15 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
   work.workspace = scratch + of.workspace_offset;
   for (const stage* each : of.stages) {
     if (each->idle) continue;
-    work.origin = dims(each->domain.rank(), 0);
-    work.extent = each->domain;
+    // Each field is set where it stands: copying one that has just been written stalls the CPU.
+    work.origin = work.first = each->corner;
+    work.extent = work.live = each->domain;
     for (int k = 0; k < of.loops.rank(); ++k) {
       const auto [axis, unit] = each->cuts[k];
-      work.origin[axis] = position[k] * unit;
-      work.extent[axis] = std::min(of.loops[k].tile * unit, each->domain[axis] - work.origin[axis]);
+      const index_t start = work.origin[axis] = work.first[axis] = position[k] * unit;
+      work.extent[axis] = work.live[axis] = std::min(of.loops[k].tile * unit, each->domain[axis] - start);
     }
     if (volume(work.extent) == 0) continue;
-    work.first = work.origin;
-    work.live = work.extent;
     work.memo = scratch + each->memo_offset;
     work.ahead = each == of.fetcher ? &ahead : nullptr;
     split_at_limits(*each, 0, work, visit);

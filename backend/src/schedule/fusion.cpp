@@ -217,12 +217,16 @@ pass_list fused(graph& stages, bool fuse) {
 pass_list form_passes(graph& stages, const options& settings) {
   const bool needs_no_tiles = settings.fuse && settings.tile_bytes == 0 && is_small(stages);
   pass_list passes = needs_no_tiles ? single_tile(stages) : fused(stages, settings.fuse);
+  number_passes(passes);
+  return passes;
+}
+
+void number_passes(const pass_list& passes) {
   int number = 0;
   for (const pass& each : passes) {
     for (stage* member : each.stages) member->pass = number;
     ++number;
   }
-  return passes;
 }
 
 }  // namespace weft::detail

@@ -51,6 +51,9 @@ void propagate_demands(graph& stages);
 /// Groups stages into passes, in an order in which they can run. (fusion.cpp)
 pass_list form_passes(graph& stages, const options& settings);
 
+/// Tells each stage the position of its pass. (fusion.cpp)
+void number_passes(const pass_list& passes);
+
 /// Delays writes that would spoil a later read. (sinks.cpp)
 void delay_unsafe_writes(graph& stages, pass_list& passes);
 

@@ -3,6 +3,8 @@
 #include "schedule/schedule.hpp"
 #include "stages/copy.hpp"
 
+#include <ranges>
+
 namespace weft::detail {
 namespace {
 
@@ -47,10 +49,25 @@ bool reads_before(const graph& stages, const stage& reader, const port& input, c
          stages[input.value].memory == stages[sink.output.value].memory;
 }
 
+/// A result is often spelled in terms of those before it, as new weights are in new moments, and so
+/// reads what they overwrite. Computing the last first lets each go straight to its destination.
+void reverse_results(graph& stages) {
+  for (const graph::sink& each : stages.sinks | std::views::reverse) {
+    const value& result = stages[each.source.value];
+    if (result.producer == nullptr || !result.readers.empty()) continue;
+    stages.stages[static_cast<std::size_t>(result.producer->id)] = nullptr;
+    result.producer->id = static_cast<int>(stages.stages.size());
+    stages.stages.push_back(result.producer);
+  }
+  std::erase(stages.stages, nullptr);
+  stages.renumber();
+}
+
 }  // namespace
 
 void add_writers(graph& stages) {
   check_destinations(stages);
+  reverse_results(stages);
   // A writer may be delayed to the very end, so what it reads must not be a destination.
   for (graph::sink& each : stages.sinks) {
     const value& source = stages[each.source.value];
@@ -96,6 +113,8 @@ void delay_unsafe_writes(graph& stages, pass_list& passes) {
     last.loops = loops;
     stages[sink->inputs[0].value].reason = "its destination overlaps an input";
   }
+  std::erase_if(passes, [](const pass& each) { return each.stages.empty(); });
+  number_passes(passes);
 }
 
 }  // namespace weft::detail

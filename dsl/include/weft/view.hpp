@@ -91,18 +91,10 @@ tensor_view<T, Rank> view(const tensor_view<T, Rank>& values) {
   return values;
 }
 
+// Deleted, so that generic code can ask. Compilers quote these lines, comments included.
 template <detail::plain_range R>
-auto view(R&&) {
-  static_assert(std::is_void_v<R>,
-                "weft::view: the temporary would die before its view; give it a name.");
-  return detail::invalid{};
-}
-
+void view(R&&) = delete;  // The temporary would die before its view; give it a name.
 template <class T, std::size_t Rank>
-auto view(const tensor<T, Rank>&&) {
-  static_assert(std::is_void_v<T>,
-                "weft::view: the tensor is a temporary; pass it without view(), to keep it alive.");
-  return detail::invalid{};
-}
+void view(const tensor<T, Rank>&&) = delete;  // Pass the tensor itself, which is kept alive.
 
 }  // namespace weft

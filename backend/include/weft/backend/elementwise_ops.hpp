@@ -65,7 +65,7 @@ WEFT_ELEMENTWISE_OP(tanh, real, 24);
 WEFT_ELEMENTWISE_OP(erf, real, 28);
 WEFT_ELEMENTWISE_OP(sigmoid, real, 18);
 WEFT_ELEMENTWISE_OP(softplus, real, 30);
-WEFT_ELEMENTWISE_OP(silu, real, 18);
+WEFT_ELEMENTWISE_OP(silu, real, 16);
 WEFT_ELEMENTWISE_OP(gelu, real, 20);
 WEFT_ELEMENTWISE_OP(gelu_tanh, real, 24);
 

@@ -10,7 +10,7 @@ namespace weft::detail {
 struct loop_input {
   const std::byte* data;
   index_t row_stride;   ///< In bytes
-  index_t column_mask;  ///< All ones, or zero to read the row's first vector again and again
+  index_t column_stride;  ///< An element's size, or zero to read one vector again and again
 };
 
 /// Rows of contiguous elements, each at least one vector long. A row's last vector overlaps the

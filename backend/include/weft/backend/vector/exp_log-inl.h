@@ -96,15 +96,21 @@ HWY_INLINE hn::Vec<D> reduce_exp(D d, hn::Vec<D> x, hn::Vec<D>& n, hn::Vec<D>& s
   return pinned(d, hn::MulAdd(n, splat(d, -2 * ln2_head<D>), x));
 }
 
-/// exp(r) * scale for |r| <= ln 2.
+/// exp(r) for |r| <= ln 2.
 template <class D>
-HWY_INLINE hn::Vec<D> exp_of_reduced(D d, hn::Vec<D> r, hn::Vec<D> scale) {
+HWY_INLINE hn::Vec<D> exp_series(D d, hn::Vec<D> r) {
   const auto one = splat(d, 1);
   const auto curve = polynomial<coefficients::exp>(d, r);
   // Without FMA, the last two steps of Horner's rule would round too often for sigmoid's bound.
   const auto series = HWY_NATIVE_FMA ? hn::MulAdd(hn::MulAdd(curve, r, one), r, one)
                                      : hn::Add(pinned(d, hn::MulAdd(hn::Mul(r, r), curve, r)), one);
-  return pinned(d, hn::Mul(pinned(d, series), scale));
+  return pinned(d, series);
+}
+
+/// exp(r) * scale for |r| <= ln 2.
+template <class D>
+HWY_INLINE hn::Vec<D> exp_of_reduced(D d, hn::Vec<D> r, hn::Vec<D> scale) {
+  return pinned(d, hn::Mul(exp_series(d, r), scale));
 }
 
 /// Returns exp(x) / scale, a normal number, and sets `scale`. Needs |x| <= -exp_floor.

@@ -20,10 +20,15 @@ namespace weft::detail::HWY_NAMESPACE {
 
 /// The loop's private copy of one input. No store can alias it, so it lives in registers.
 struct cursor {
-  const std::byte* row;
-  index_t column_mask;
-  std::uint64_t uniform_bits;
+  const std::byte* next = nullptr;
+  index_t column_stride = 0;
+  std::uint64_t uniform_bits = 0;
 };
+
+template <std::size_t... Input>
+HWY_INLINE void advance(cursor* cursors, index_t columns, std::index_sequence<Input...>) {
+  ((cursors[Input].next += columns * cursors[Input].column_stride), ...);
+}
 
 /// `start` fills the cursors of a form's inputs, which begin at number `First`.
 /// `at` computes one vector; `values` are those of the names in `Scope`.
@@ -33,14 +38,13 @@ struct evaluator;
 template <class T, int First, class Scope>
 struct evaluator<streamed<T>, First, Scope> {
   static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
-    cursors[First].row = inputs[First].data + row * inputs[First].row_stride;
-    cursors[First].column_mask = inputs[First].column_mask;
+    cursors[First].next = inputs[First].data + row * inputs[First].row_stride;
+    cursors[First].column_stride = inputs[First].column_stride;
   }
 
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, index_t column, Values...) {
-    const cursor& input = cursors[First];
-    return load(d, reinterpret_cast<const T*>(input.row) + (column & input.column_mask));
+  static HWY_INLINE auto at(D d, const cursor* cursors, Values...) {
+    return load(d, reinterpret_cast<const T*>(cursors[First].next));
   }
 };
 
@@ -54,7 +58,7 @@ struct evaluator<uniform<T>, First, Scope> {
   }
 
   template <class D, class... Values>
-  static HWY_INLINE auto at(D, const cursor* cursors, index_t, Values...) {
+  static HWY_INLINE auto at(D, const cursor* cursors, Values...) {
     lane_t<T> lane;
     std::memcpy(&lane, &cursors[First].uniform_bits, sizeof lane);
     return hn::Set(tag_t<T, D>{}, lane);
@@ -66,12 +70,12 @@ struct evaluator<named<Name, T>, First, scope<Innermost, Outer...>> {
   static HWY_INLINE void start(cursor*, const loop_input*, index_t) {}
 
   template <class D, class Value, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, index_t column, Value value,
+  static HWY_INLINE auto at(D d, const cursor* cursors, Value value,
                             Values... values) {
     if constexpr (std::same_as<Name, Innermost>) {
       return value;
     } else {
-      return evaluator<named<Name, T>, First, scope<Outer...>>::at(d, cursors, column, values...);
+      return evaluator<named<Name, T>, First, scope<Outer...>>::at(d, cursors, values...);
     }
   }
 };
@@ -79,9 +83,9 @@ struct evaluator<named<Name, T>, First, scope<Innermost, Outer...>> {
 template <class To, class Form, int First, class Scope>
 struct evaluator<converted<To, Form>, First, Scope> : evaluator<Form, First, Scope> {
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, index_t column, Values... values) {
+  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
     return convert<To, typename Form::value_type>(
-        d, evaluator<Form, First, Scope>::at(d, cursors, column, values...));
+        d, evaluator<Form, First, Scope>::at(d, cursors, values...));
   }
 };
 
@@ -97,18 +101,18 @@ struct siblings<First, Scope, std::index_sequence<Index...>, Forms...> {
   }
 
   template <class Operand, class Op, class D, class... Values>
-  static HWY_INLINE auto feed(const Op& op, D d, const cursor* cursors, index_t column,
+  static HWY_INLINE auto feed(const Op& op, D d, const cursor* cursors,
                               Values... values) {
     return apply(weft::HWY_NAMESPACE::target{}, op, tag_t<Operand, D>{},
                  evaluator<Forms, First + inputs_before<Index, Forms...>, Scope>::at(
-                     d, cursors, column, values...)...);
+                     d, cursors, values...)...);
   }
 
   template <class Body, class D, class... Values>
-  static HWY_INLINE auto bind(D d, const cursor* cursors, index_t column, Values... values) {
-    return Body::at(d, cursors, column,
+  static HWY_INLINE auto bind(D d, const cursor* cursors, Values... values) {
+    return Body::at(d, cursors,
                     evaluator<Forms, First + inputs_before<Index, Forms...>, Scope>::at(
-                        d, cursors, column, values...)...,
+                        d, cursors, values...)...,
                     values...);
   }
 };
@@ -120,16 +124,16 @@ struct evaluator<applied<Op, Result, Operand, Forms...>, First, Scope> {
 
   static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
     operands::start(cursors, inputs, row);
-    if constexpr (state_inputs<Op> > 0) cursors[state].row = inputs[state].data;
+    if constexpr (state_inputs<Op> > 0) cursors[state].next = inputs[state].data;
   }
 
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, index_t column, Values... values) {
+  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
     if constexpr (state_inputs<Op> > 0) {
-      const Op& op = *reinterpret_cast<const Op*>(cursors[state].row);
-      return operands::template feed<Operand>(op, d, cursors, column, values...);
+      const Op& op = *reinterpret_cast<const Op*>(cursors[state].next);
+      return operands::template feed<Operand>(op, d, cursors, values...);
     } else {
-      return operands::template feed<Operand>(Op{}, d, cursors, column, values...);
+      return operands::template feed<Operand>(Op{}, d, cursors, values...);
     }
   }
 };
@@ -146,8 +150,8 @@ struct evaluator<bound<scope<Names...>, Body, Forms...>, First, scope<Outer...>>
   }
 
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, index_t column, Values... values) {
-    return arguments::template bind<body>(d, cursors, column, values...);
+  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
+    return arguments::template bind<body>(d, cursors, values...);
   }
 };
 
@@ -167,6 +171,7 @@ using loop_tag = hn::ScalableTag<std::conditional_t<Form::wide, double, float>>;
 template <class Form>
 void loop(const loop_call& call) {
   using root = evaluator<Form, 0>;
+  constexpr std::make_index_sequence<std::size_t{Form::inputs}> each_input;
   const loop_tag<Form> d;
   const auto lanes = static_cast<index_t>(hn::Lanes(d));
   const index_t last = call.columns - lanes;
@@ -180,11 +185,14 @@ void loop(const loop_call& call) {
     index_t column = 0;
     while (true) {
       for (; column <= last; column += lanes) {
-        store(root::at(d, cursors, column), d, output + column);
+        store(root::at(d, cursors), d, output + column);
+        advance(cursors, lanes, each_input);
         prefetch<prefetches_per_vector(Form::cost)>(ahead, step);
       }
       if (column == last + lanes) break;
-      column = last;  // The tail, as a whole vector that ends with the row.
+      // The tail is a whole vector that ends with the row.
+      advance(cursors, last - column, each_input);
+      column = last;
     }
   }
 }

@@ -56,16 +56,31 @@ HWY_INLINE hn::Vec<D> sigmoid(D d, hn::Vec<D> x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), decay, one), hn::Add(one, decay));
 }
 
-/// x sigmoid(x).
+/// x sigmoid(x) where exp(-x) would overflow. There, 1 + exp(x) is 1.
 template <class D>
-HWY_INLINE hn::Vec<D> silu(D d, hn::Vec<D> x) {
+HWY_INLINE hn::Vec<D> silu_tail(D d, hn::Vec<D> x) {
   const auto negative = negated_magnitude(d, x);
   auto scale = hn::Zero(d);
   const auto factor = factor_exp(d, negative, scale);
   // Scaling last keeps every bit of x exp(x) where exp(x) alone would be subnormal.
-  const auto decayed = hn::Mul(pinned(d, hn::Mul(negative, factor)), scale);
-  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), decayed, x),
-                 hn::MulAdd(factor, scale, splat(d, 1)));
+  return hn::Mul(pinned(d, hn::Mul(negative, factor)), scale);
+}
+
+/// x sigmoid(x). The far tail is a branch, but each lane's result is its own either way.
+template <class D>
+HWY_INLINE hn::Vec<D> silu(D d, hn::Vec<D> x) {
+  constexpr double log2_e = 1.44269504088896340736;
+  constexpr double tail_start = -80;
+  constexpr double saturation = 40;  // 1 + exp(-x) rounds to 1
+  const auto power = at_least(d, hn::Neg(x), -saturation);
+  auto scale = hn::Zero(d);
+  const auto n = nearest_exponent(d, power, log2_e, scale);
+  const auto head = pinned(d, hn::MulAdd(n, splat(d, -ln2_head<D>), power));
+  const auto series = exp_series(d, hn::MulAdd(n, splat(d, -ln2_rest<D>), head));
+  const auto usual = hn::Div(x, hn::MulAdd(series, scale, splat(d, 1)));
+  const auto in_tail = hn::Lt(x, splat(d, tail_start));
+  if (HWY_LIKELY(hn::AllFalse(d, in_tail))) return usual;
+  return hn::IfThenElse(in_tail, silu_tail(d, x), usual);
 }
 
 /// log(1 + exp(x)).
