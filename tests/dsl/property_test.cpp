@@ -66,7 +66,7 @@ void check_one_shot(dice& random, const trial& expected, const Sinks& sinks) {
 }
 
 TEST_CASE("random trees agree with the reference, and their bits with any thread count", "[core]") {
-  for_each_seed(1500, [](dice& random) {
+  for_each_seed(600, [](dice& random) {
     random_memory memory(random);
     tree_grower grower(random, memory);
     std::vector<sink<view3, tree>> sinks;

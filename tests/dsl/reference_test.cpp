@@ -21,7 +21,7 @@ struct cube_op : elementwise_op<> {
 };
 
 struct centred_op {
-  static constexpr std::string_view name = "centred";
+  [[maybe_unused]] static constexpr std::string_view name = "centred";
   static layout<float, 1> infer(const auto& x) { return {x.shape()}; }
   static auto expand(const auto& x) { return x - mean(x); }
 };
