@@ -26,6 +26,13 @@ struct column_major {
   float* first;
 };
 
+template <class T>
+concept viewable = requires { weft::view(std::declval<T>()); };
+
+// A view of an owning temporary would dangle.
+static_assert(viewable<std::vector<float>&> && viewable<std::span<float>>);
+static_assert(!viewable<std::vector<float>> && !viewable<weft::tensor<float, 1>>);
+
 TEST_CASE("a tensor starts zeroed or as given, aligned and row-major", "[core]") {
   const tensor<float, 2> zeros({std::size_t{2}, 3L});
   CHECK(zeros.shape() == shape_t<2>{2, 3});

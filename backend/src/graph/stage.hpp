@@ -128,7 +128,6 @@ class stage {
   index_t flops_per_index = 0;
   double cycles_per_index = 0.25;  ///< A rough cost, which decides when threads pay
 
-  int fetching_work = 0;  ///< For each index, if it can prefetch meanwhile; see `lookahead`
   index_t weight = 0;  ///< The bytes of the largest value that it touches
 
   // What it asks for. Tile extents are multiples of `granule`; below `least` it runs badly.

@@ -19,8 +19,8 @@ template <class Size>
 void copy_elements(block to, block from, index_t rows, index_t columns, Size element_bytes) {
   if (rows > columns && columns < 8) {
     std::swap(rows, columns);
-    std::swap(to.row_stride, to.column_stride);
-    std::swap(from.row_stride, from.column_stride);
+    to = to.transposed();
+    from = from.transposed();
   }
   for (index_t row = 0; row < rows; ++row) {
     for (index_t column = 0; column < columns; ++column) {

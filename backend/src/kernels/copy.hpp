@@ -14,6 +14,8 @@ struct block {
   block at(index_t row, index_t column) const {
     return {data + row * row_stride + column * column_stride, row_stride, column_stride};
   }
+
+  block transposed() const { return {data, column_stride, row_stride}; }
 };
 
 /// Source strides of zero repeat an element.

@@ -19,6 +19,7 @@ struct gemm_block {
   index_t depth;
   const T* a;
   index_t a_stride;
+  index_t a_depth_stride;  ///< For `dot`, 1
   const T* b;
   index_t b_stride;        ///< From row to row; for `dot`, from column to column
   index_t b_panel_stride;  ///< From one panel of `panel_columns` to the next

@@ -1,4 +1,4 @@
-// Memory that a pass will need soon. Its busiest stage leaves the memory system idle, so it fetches
+// Memory that a pass will need soon. A product leaves the memory system idle, so it fetches
 // this as it computes, and the other stages then find their data in cache.
 #pragma once
 
@@ -9,10 +9,10 @@
 
 namespace weft::detail {
 
-/// Work is counted in operations on single elements, such as multiply-adds.
+/// Work is counted in multiply-adds.
 class lookahead {
  public:
-  static constexpr std::size_t capacity = 6;
+  static constexpr std::size_t capacity = 4;
 
   struct stretch {
     const std::byte* data;
@@ -29,11 +29,6 @@ class lookahead {
   }
 
   bool done() const { return next_ == count_; }
-
-  /// The work over which the rest of the present stretch is spread.
-  index_t work_in_stretch() const {
-    return static_cast<index_t>(static_cast<double>(wanted_[next_].bytes) / bytes_per_operation_) + 1;
-  }
 
   /// The share of so much work.
   stretch take(index_t work) {
@@ -60,7 +55,8 @@ struct prefetch_run {
 };
 
 /// `count` prefetches for so much work. With nothing to fetch they stay on `harmless`.
-inline prefetch_run plan_prefetches(lookahead* ahead, index_t work, index_t count, const void* harmless) {
+inline prefetch_run plan_prefetches(lookahead* ahead, index_t work, index_t count,
+                                    const void* harmless) {
   if (ahead == nullptr || ahead->done()) return {static_cast<const std::byte*>(harmless), 0};
   const auto [data, bytes] = ahead->take(work);
   return {data, std::min<index_t>(bytes / count + 1, 64)};

@@ -17,20 +17,28 @@ bool is_one_element(const block& rows) { return rows.row_stride == 0 && rows.col
 class block_driver {
  public:
   block_driver(const loop_kernel& kernel, block_copier copy, std::span<loop_operand> operands,
-               std::byte* workspace, lookahead* ahead) : kernel_(kernel), ahead_(ahead),
+               std::byte* workspace)
+      : kernel_(kernel),
         copy_(copy),
         operands_(operands),
         buffers_(workspace),
         inputs_(reinterpret_cast<loop_input*>(buffer(operands.size()))) {}
 
   void run(index_t rows, index_t columns) {
-    bool in_place = false;
-    for (const loop_operand& input : operands_.subspan(1)) {
-      in_place = in_place || input.rows.data == operands_[0].rows.data;
-    }
     if (columns < kernel_.lanes) return run_short(rows, 0, columns);
+    const block& to = operands_[0].rows;
+    bool in_place = false;
+    bool contiguous = to.column_stride == operands_[0].element_bytes;
+    for (std::size_t k = 1; k < operands_.size(); ++k) {
+      const block& from = operands_[k].rows;
+      in_place |= from.data == to.data;
+      contiguous &= from.column_stride == operands_[k].element_bytes || operands_[k].uniform;
+      inputs_[k - 1] = {from.data, from.row_stride, from.column_stride};
+    }
     // The overlapping last vector would read what the one before it has just written.
     const index_t tail = in_place ? columns % kernel_.lanes : 0;
+    if (contiguous && tail == 0)
+      return kernel_.run({rows, columns, to.data, to.row_stride, inputs_});
     run_long(rows, columns - tail);
     if (tail > 0) run_short(rows, columns - tail, tail);
   }
@@ -75,29 +83,12 @@ class block_driver {
       column_step =
           (buffer_elements / row_step - kernel_.lanes + 1) / kernel_.lanes * kernel_.lanes;
     }
-    for (index_t row = 0, height = 0; row < rows; row += height) {
-      height = std::min({row_step, rows - row, before_next_stretch(columns)});
+    for (index_t row = 0; row < rows; row += row_step) {
       for (index_t column = 0, width = 0; column < columns; column += width) {
-        width = column_step;
-        if (height == 1) width = std::min(width, before_next_stretch(kernel_.lanes) * kernel_.lanes);
-        if (columns - column < width + kernel_.lanes) width = columns - column;
-        call_long(row, column, height, width);
+        width = columns - column < column_step + kernel_.lanes ? columns - column : column_step;
+        call_long(row, column, std::min(row_step, rows - row), width);
       }
     }
-  }
-
-  /// A call prefetches from one stretch of memory, so it should end after so many `unit`s.
-  index_t before_next_stretch(index_t unit) const {
-    constexpr index_t any = index_t{1} << 50;
-    if (ahead_ == nullptr || ahead_->done()) return any;
-    return ceil_div(ahead_->work_in_stretch(), unit * kernel_.cost);
-  }
-
-  void call(index_t rows, index_t columns, const block& to) {
-    const index_t prefetches =
-        ahead_ == nullptr ? 0 : rows * columns / kernel_.lanes * prefetches_per_vector(kernel_.cost);
-    const auto [next, step] = plan_prefetches(ahead_, rows * columns * kernel_.cost, prefetches, inputs_);
-    kernel_.run({rows, columns, to.data, to.row_stride, inputs_, next, step});
   }
 
   void call_long(index_t row, index_t column, index_t rows, index_t columns) {
@@ -115,7 +106,7 @@ class block_driver {
     const block to = operands_[0].rows.at(row, column);
     const bool direct = to.column_stride == operands_[0].element_bytes;
     const block written = direct ? to : packed(0, columns);
-    call(rows, columns, written);
+    kernel_.run({rows, columns, written.data, written.row_stride, inputs_});
     if (!direct) copy_(to, written, rows, columns, operands_[0].element_bytes);
   }
 
@@ -146,12 +137,12 @@ class block_driver {
     }
     const block to = operands_[0].rows.at(row, column);
     const block written = is_flat(0) ? to : packed(0, columns);
-    call(1, std::max(count, kernel_.lanes), written);
+    kernel_.run({1, std::max(count, kernel_.lanes), written.data, 0, inputs_});
     if (!is_flat(0)) copy_(to, written, rows, columns, operands_[0].element_bytes);
   }
 
   const loop_kernel& kernel_;
-  lookahead* ahead_;
+
   block_copier copy_;
   std::span<loop_operand> operands_;
   std::byte* buffers_;
@@ -163,13 +154,13 @@ class block_driver {
 }  // namespace
 
 void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent,
-                std::span<loop_operand> operands, std::byte* workspace, lookahead* ahead) {
+                std::span<loop_operand> operands, std::byte* workspace) {
   walk outer(extent, [&](int axis, walk_axis inner) {
     return std::ranges::all_of(operands, [&](const loop_operand& each) {
       return walk::joins(*each.strides, axis, inner);
     });
   });
-  
+
   const walk_axis columns = outer.take_best([&](walk_axis along) {
     return 1 + ((*operands[0].strides)[along.axis] == operands[0].element_bytes ? 1 : 0);
   });
@@ -177,7 +168,8 @@ void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent
   const auto transposed_operands = [&](walk_axis along) {
     return std::ranges::count_if(operands, [&](const loop_operand& each) {
       const dims& strides = *each.strides;
-      return strides[along.axis] == each.element_bytes && std::abs(strides[columns.axis]) > each.element_bytes;
+      return strides[along.axis] == each.element_bytes &&
+             std::abs(strides[columns.axis]) > each.element_bytes;
     });
   };
   const walk_axis rows = outer.take_best([&](walk_axis along) {
@@ -185,7 +177,7 @@ void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent
     return std::min(along.extent, enough) + enough * transposed_operands(along);
   });
 
-  block_driver driver(kernel, copy, operands, workspace, ahead);
+  block_driver driver(kernel, copy, operands, workspace);
   outer.for_each([&] {
     for (loop_operand& each : operands) {
       const dims& strides = *each.strides;

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "kernels/copy.hpp"
-#include "kernels/lookahead.hpp"
 
 namespace weft::detail {
 
@@ -36,6 +35,6 @@ constexpr index_t loop_workspace_bytes(index_t operands) {
 /// Runs `kernel` over a box that is not empty. The first operand is the output, and may equal an
 /// input.
 void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent,
-                std::span<loop_operand> operands, std::byte* workspace, lookahead* ahead = nullptr);
+                std::span<loop_operand> operands, std::byte* workspace);
 
 }  // namespace weft::detail

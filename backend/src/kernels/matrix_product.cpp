@@ -181,26 +181,39 @@ void matrix_product<T>::run_block(const call& product, index_t k, index_t column
   run_rows(product, k, part, kernels_.multiply);
 }
 
-/// Gives `part` its a, packing it a few rows at a time if its rows are not contiguous `T`s.
+/// Gives `part` its a. One that is half precision, or too scattered to stay in cache, is packed a
+/// few rows at a time.
 template <class T>
 void matrix_product<T>::run_rows(const call& product, index_t k, gemm_block<T> part,
                                  void (*kernel)(const gemm_block<T>&)) const {
   constexpr index_t size = sizeof(T);
-  if (a_type_ == dtype_of<T> && (product.a.column_stride == size || part.depth == 1)) {
-    part.a = typed<T>(product.a.at(0, k));
-    part.a_stride = product.a.row_stride / size;
-    return kernel(part);
+  const auto multiply = [&](const block& a) {
+    part.a = typed<T>(a);
+    part.a_stride = a.row_stride / size;
+    part.a_depth_stride = a.column_stride / size;
+    kernel(part);
+  };
+  const index_t reach = part.depth * std::abs(product.a.column_stride);
+  if (a_type_ == dtype_of<T> &&
+      (product.a.column_stride == size || (!by_columns_ && reach <= caches().level1))) {
+    return multiply(product.a.at(0, k));
   }
-  T* packed = reinterpret_cast<T*>(product.workspace + conversion_bytes + stream_sums_bytes);
-  part.a = packed;
-  part.a_stride = part.depth;
+  // A transposed a stays transposed, which makes packing it a plain copy.
+  std::byte* packed = product.workspace + conversion_bytes + stream_sums_bytes;
+  const bool transposed = product.a.row_stride == size_of(a_type_) && !by_columns_;
+  const block to =
+      transposed ? block{packed, size, packed_rows * size} : block{packed, part.depth * size, size};
   T* const c = part.c;
   for (index_t row = 0; row < product.rows; row += packed_rows) {
     part.rows = std::min(packed_rows, product.rows - row);
     part.c = c + row * part.c_stride;
-    import(dense(packed, part.depth), product.a.at(row, k), a_type_, part.rows, part.depth,
-           product.workspace);
-    kernel(part);
+    const block from = product.a.at(row, k);
+    if (transposed) {
+      import(to.transposed(), from.transposed(), a_type_, part.depth, part.rows, product.workspace);
+    } else {
+      import(to, from, a_type_, part.rows, part.depth, product.workspace);
+    }
+    multiply(to);
   }
 }
 

@@ -67,18 +67,19 @@ class rule_reducer final : public reducer {
       const index_t bottom = std::min(top + band_rows, length);
       for (index_t column = 0; column < count; column += lanes) {
         const index_t width = std::min(lanes, count - column);
-        const elements pivots = width == lanes ? read(at(0, column)) : read(at(0, column), width, zeros);
+        const elements pivots =
+            width == lanes ? read(at(0, column)) : read(at(0, column), width, zeros);
         V sum_a = top == 0 ? hn::Set(d, Rule::identity) : hn::Load(d, a + column);
         V sum_b = top == 0 ? hn::Zero(d) : hn::Load(d, b + column);
         for (index_t row = top; row < bottom; ++row) {
           __builtin_prefetch(at(row + band_rows, column));
-          step(width == lanes ? read(at(row, column)) : read(at(row, column), width, zeros), pivots, sum_a, sum_b);
+          step(width == lanes ? read(at(row, column)) : read(at(row, column), width, zeros), pivots,
+               sum_a, sum_b);
         }
         hn::Store(sum_a, d, a + column);
         hn::Store(sum_b, d, b + column);
         if (bottom < length) continue;
-        record(batch, first + column, width, length, sum_a, sum_b,
-               pivots);
+        record(batch, first + column, width, length, sum_a, sum_b, pivots);
       }
     }
   }

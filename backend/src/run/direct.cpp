@@ -78,7 +78,7 @@ bool run_directly(const options& settings, target_id target, const loop_body& bo
     inputs[k - 1] = {bytes_of(x), 0, x.element_bytes};
   }
   if (is_one_row) {
-    body.kernel.run({1, count, bytes_of(output), 0, inputs, bytes_of(output), 0});
+    body.kernel.run({1, count, bytes_of(output), 0, inputs});
   } else {
     drive(target, body, operands);
   }

@@ -32,7 +32,8 @@ std::atomic<bool> poisoned = false;
 
 }  // namespace
 
-program::program(const options& settings, purpose use, graph_source source, std::span<std::byte> initial)
+program::program(const options& settings, purpose use, graph_source source,
+                 std::span<std::byte> initial)
     : arena_(initial.data(), initial.size()),
       stages_(&arena_, choose_target(checked(settings).instruction_set), use),
       passes_(&arena_),

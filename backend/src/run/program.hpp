@@ -11,7 +11,8 @@ namespace weft::detail {
 class program {
  public:
   /// It takes memory from `initial`, which must outlive it, before it turns to the heap.
-  program(const options& settings, purpose use, graph_source source, std::span<std::byte> initial = {});
+  program(const options& settings, purpose use, graph_source source,
+          std::span<std::byte> initial = {});
 
   void run();
 
@@ -73,7 +74,7 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
     ahead.add({start, each.bytes});
   }
   task work;
-  
+
   work.scratch = scratch;
   work.workspace = scratch + of.workspace_offset;
   for (const stage* each : of.stages) {
@@ -84,7 +85,8 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
     for (int k = 0; k < of.loops.rank(); ++k) {
       const auto [axis, unit] = each->cuts[k];
       const index_t start = work.origin[axis] = work.first[axis] = position[k] * unit;
-      work.extent[axis] = work.live[axis] = std::min(of.loops[k].tile * unit, each->domain[axis] - start);
+      work.extent[axis] = work.live[axis] =
+          std::min(of.loops[k].tile * unit, each->domain[axis] - start);
     }
     if (volume(work.extent) == 0) continue;
     work.memo = scratch + each->memo_offset;

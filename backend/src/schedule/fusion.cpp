@@ -23,11 +23,8 @@ struct link {
   index_t bytes;
 };
 
-
-
 /// Writers with their readers, and readers of a value with each other; the heaviest first.
 std::vector<link> links_of(const graph& stages) {
-  
   std::vector<link> links;
   for (value_id id = stages.value_count() - 1; id >= 0; --id) {
     const value& shared = stages[id];
@@ -122,13 +119,13 @@ class fuser {
       cycles += each->cycles();
     }
     nest = find_loops(stages_, members);
-    if (tile_footprint(stages_, members, nest) > largest_tile_bytes()) {
+    if (tile_footprint(stages_, members, nest).kept > largest_tile_bytes()) {
       return "the smallest tile that suits its readers would not fit the cache";
     }
     // This looks at the machine and not at the options, so that threads cannot change the bits.
     const index_t plenty = std::max(8, 2 * available_cpus());
     if (pieces(nest.loops) < std::min(pieces_before, plenty) &&
-        cycles > 8 * cycles_worth_a_thread) {
+        cycles > 2 * cycles_worth_a_thread) {
       return "one pass with its readers would leave too few tiles for threads";
     }
     return {};

@@ -138,7 +138,8 @@ loop_nest find_loops(const graph& stages, std::span<stage* const> members) {
       const trail& at = (*trails)[k];
       const index_t unit = step / at.denominator * at.numerator;
       nest.cuts[k].push_back({at.axis, unit});
-      if (members[k]->kind != role::product && members[k]->weight * minor_share < heaviest) continue;
+      if (members[k]->kind != role::product && members[k]->weight * minor_share < heaviest)
+        continue;
       found.least = std::max(found.least, ceil_div(members[k]->least[at.axis], unit));
       found.preferred = std::max(found.preferred, ceil_div(members[k]->preferred[at.axis], unit));
     }
@@ -160,9 +161,8 @@ dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
   return shape;
 }
 
-index_t tile_footprint(const graph& stages, std::span<stage* const> members,
-                       const loop_nest& nest) {
-  // A value counts from the second time that a stage touches it.
+footprint tile_footprint(const graph& stages, std::span<stage* const> members,
+                         const loop_nest& nest) {
   struct visit {
     value_id home;
     const stage* first;
@@ -184,8 +184,14 @@ index_t tile_footprint(const graph& stages, std::span<stage* const> members,
       }
     });
   }
-  index_t total = 0;
-  for (const visit& each : visits) total += each.revisited ? each.bytes : 0;
+  footprint total;
+  for (const visit& each : visits) {
+    if (each.revisited) {
+      total.kept += each.bytes;
+    } else if (each.first->kind != role::product) {
+      total.passing += each.bytes;
+    }
+  }
   return total;
 }
 

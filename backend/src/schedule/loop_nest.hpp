@@ -20,7 +20,14 @@ struct loop_nest {
 /// are sorted by id, pass to one another.
 loop_nest find_loops(const graph& stages, std::span<stage* const> members);
 
-/// The bytes that `members` come back to while they work on one tile.
-index_t tile_footprint(const graph& stages, std::span<stage* const> members, const loop_nest& nest);
+/// The bytes that stages touch while they work on one tile.
+struct footprint {
+  index_t kept = 0;  ///< Touched by one stage and then another
+  index_t passing =
+      0;  ///< Touched by one only, leaving out the operands that products block themselves
+};
+
+footprint tile_footprint(const graph& stages, std::span<stage* const> members,
+                         const loop_nest& nest);
 
 }  // namespace weft::detail

@@ -76,7 +76,8 @@ void lend_destination(graph& stages, const pass& last, const stage& sink) {
         continue;
       }
       const bool is_read = std::ranges::any_of(stages.inputs, [&](const graph::input& each) {
-        return !stages[each.id].readers.empty() && overlap(stages[each.id].memory, destination.memory);
+        return !stages[each.id].readers.empty() &&
+               overlap(stages[each.id].memory, destination.memory);
       });
       if (!is_read) lend(held, sink.output.value);
       return;

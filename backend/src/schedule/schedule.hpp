@@ -31,7 +31,7 @@ struct pass {
   per_axis<loop> loops;
   std::pmr::vector<stream> streams;
   const stage* fetcher = nullptr;  ///< Prefetches the streams
-  double fetching_work = 0;  ///< Its work in one tile
+  double fetching_work = 0;        ///< Its multiply-adds in one tile
   int threads = 1;
   index_t workspace_offset = 0;  ///< In each thread's scratch
   index_t thread_bytes = 0;
@@ -76,7 +76,7 @@ scratch_layout lay_out_scratch(graph& stages, pass_list& passes);
 /// Gives every port its address and strides. (scratch.cpp)
 void bind_ports(graph& stages, std::byte* scratch);
 
-/// Lists what the busiest stage of a pass should fetch ahead. (streams.cpp)
+/// Lists what the largest product of a pass should fetch ahead. (streams.cpp)
 void find_streams(const graph& stages, pass& within);
 
 /// Whether `writer` may store its results straight in the destination of `sink`. (sinks.cpp)

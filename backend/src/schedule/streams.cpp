@@ -1,4 +1,4 @@
-// Finds the memory that streams through a pass, for its busiest stage to fetch ahead.
+// Finds the memory that streams through a pass, for its largest product to fetch ahead.
 #include "kernels/lookahead.hpp"
 #include "schedule/schedule.hpp"
 #include "system/machine.hpp"
@@ -12,7 +12,7 @@ namespace {
 std::optional<stream> stream_of(const graph& stages, const pass& within, const stage& owner,
                                 const port& through) {
   const value& home = stages[stages.home_of(through.value)];
-  if (through.base == nullptr || home.bytes() < usual_tile_bytes()) return std::nullopt;
+  if (through.base == nullptr || home.bytes() < caches().level2) return std::nullopt;
   stream found{through.base, {}, through.element_bytes};
   for (int k = 0; k < within.loops.rank(); ++k) {
     const auto [axis, unit] = owner.cuts[k];
@@ -33,7 +33,7 @@ std::optional<stream> stream_of(const graph& stages, const pass& within, const s
 void find_streams(const graph& stages, pass& within) {
   if (within.tiles() == 1 || within.stages.empty()) return;  // A delayed write can empty a pass.
   const auto work_of = [](const stage* each) {
-    return static_cast<double>(volume(each->domain)) * each->fetching_work;
+    return each->kind == role::product ? static_cast<double>(volume(each->domain)) : 0;
   };
   const stage* busiest = std::ranges::max(within.stages, {}, work_of);
   if (work_of(busiest) == 0) return;

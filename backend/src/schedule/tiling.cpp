@@ -54,7 +54,7 @@ void share_among(per_axis<loop>& loops, index_t threads) {
 
 }  // namespace
 
-index_t usual_tile_bytes() { return caches().level2 / 8; }
+index_t usual_tile_bytes() { return caches().level2 / 3; }
 index_t largest_tile_bytes() { return caches().level2 * 2; }
 
 index_t pass::tiles() const { return tiles_of(loops); }
@@ -76,7 +76,7 @@ void choose_tiles(const graph& stages, pass& tiled, const options& settings, int
   const index_t usual = forced ? settings.tile_bytes : usual_tile_bytes();
   const auto floor = [&](const loop& each) { return forced ? 1 : each.least; };
   for (loop& each : nest.loops) each.tile = each.preferred;
-  while (footprint() > most) {
+  while (footprint().kept > most) {
     loop* next = shrinkable(nest.loops, floor);
     if (next == nullptr) break;
     cut_into(*next, 2 * tiles_of(*next), floor(*next));
@@ -85,7 +85,8 @@ void choose_tiles(const graph& stages, pass& tiled, const options& settings, int
     loop& each = nest.loops[k];
     while (each.tile < each.count) {
       const index_t before = std::exchange(each.tile, std::min(2 * each.tile, each.count));
-      if (footprint() <= usual) continue;
+      // What passes through pushes out what is kept. With nothing kept, any tile will do.
+      if (const auto [kept, passing] = footprint(); kept == 0 || kept + passing <= usual) continue;
       each.tile = before;
       break;
     }

@@ -18,7 +18,7 @@ class loop_stage final : public stage {
     scalar = body.scalar;
     flops_per_index = body.operations;
     cycles_per_index = cycles_per_element(body);
-    if (prefetches_per_vector(kernel_.cost) > 0) fetching_work = kernel_.cost;
+
     const auto operands = static_cast<index_t>(input_count) + 1;
     workspace_bytes = loop_workspace_bytes(operands) + operands * index_t{sizeof(loop_operand)};
     inputs.reserve(input_count);
@@ -34,7 +34,7 @@ class loop_stage final : public stage {
       const port& input = inputs[k];
       operands[k + 1] = {work.address(input), &input.strides, input.element_bytes, uniform[k]};
     }
-    drive_loop(kernel_, copy_, work.extent, {operands, count}, work.workspace, work.ahead);
+    drive_loop(kernel_, copy_, work.extent, {operands, count}, work.workspace);
   }
 
   std::pmr::vector<bool> uniform;

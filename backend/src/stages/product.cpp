@@ -44,7 +44,6 @@ class product_stage final : public stage {
     output.map.push_back({});
     identify(alpha, index_t{empty}, index_t{b.constant});
     flops_per_index = empty ? 0 : 2;
-    fetching_work = 1;
 
     matrices_ = dims(m_, 1);
     for (int axis = 0; axis < m_; ++axis) {
@@ -66,7 +65,7 @@ class product_stage final : public stage {
       memo_bytes = memo_header_bytes + multiply_.panels_bytes();
     }
     workspace_bytes = multiply_.workspace_bytes();
-    ask_for_tiles(packs_ahead);
+    ask_for_tiles(packs_ahead, rows_per_matrix(b));
   }
 
   void pack(std::byte* packed, std::byte* workspace) override {
@@ -100,11 +99,14 @@ class product_stage final : public stage {
            stages.memory_of(b).strides.back() == index_t{sizeof(T)};
   }
 
-  void ask_for_tiles(bool packs_ahead) {
+  void ask_for_tiles(bool packs_ahead, index_t rows_per_matrix) {
     granule[k_] = domain[k_];
     granule[n_] = multiply_.panel_columns();
     least[n_] = granule[n_];
-    preferred[n_] = multiply_.block_columns();
+    // A b that is read only once streams best in long rows.
+    preferred[n_] = rows_per_matrix <= multiply_.panel_rows() && !packs_ahead
+                        ? domain[n_]
+                        : multiply_.block_columns();
     const bool stays_in_cache = multiply_.fits_one_block();
     index_t least_rows = stays_in_cache ? multiply_.panel_rows() : rows_to_stream_b / 2;
     index_t rows = stays_in_cache ? 2 * least_rows
@@ -145,7 +147,8 @@ class product_stage final : public stage {
                                           {},
                                           work.workspace,
                                           reinterpret_cast<packing_key*>(work.memo),
-                                          reinterpret_cast<T*>(work.memo + memo_header_bytes), work.ahead};
+                                          reinterpret_cast<T*>(work.memo + memo_header_bytes),
+                                          work.ahead};
     call.rows = rows.extent;
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);

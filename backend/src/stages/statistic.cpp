@@ -30,7 +30,8 @@ constexpr bool is_half(dtype type) { return type == dtype::float16 || type == dt
 /// The type in which the built-in arithmetic reads `type`.
 dtype reduced_as(summary kind, dtype type) {
   if (type == dtype::float64 || type == dtype::float32) return type;
-  if (is_half(type)) return kind == summary::finite || kind == summary::norm ? type : dtype::float32;
+  if (is_half(type))
+    return kind == summary::finite || kind == summary::norm ? type : dtype::float32;
   const bool extreme = kind == summary::max || kind == summary::min;
   if (kind == summary::sum || (extreme && type == dtype::int64)) return dtype::int64;
   // An empty group's infinity then saturates to the right identity.
@@ -126,9 +127,9 @@ operand add_statistic(graph& stages, const padded_operand& x, const grouping& gr
   spec.scalar = true;
   spec.result = result;
   keep_alive(stages, std::move(arithmetic));
-  
-  return reduce_groups(stages, add_conversion(stages, x, is_half(x.type) ? dtype::float32 : x.type), groups,
-                       spec);
+
+  return reduce_groups(stages, add_conversion(stages, x, is_half(x.type) ? dtype::float32 : x.type),
+                       groups, spec);
 }
 
 operand add_total(graph& stages, std::span<const operand> arrays, summary kind) {

@@ -7,8 +7,8 @@
 
 namespace weft::detail {
 
-/// Work of about 15 microseconds: below this, waking a thread costs more than it saves.
-inline constexpr double cycles_worth_a_thread = 25'000;
+/// About 4 microseconds: handing a thread less costs more than it saves.
+inline constexpr double cycles_worth_a_thread = 14'000;
 
 /// Null if weft was built without threads and the user has set none.
 std::shared_ptr<const executor> current_executor();

@@ -33,8 +33,8 @@ concept expression = std::is_base_of_v<detail::expression_base, std::remove_cvre
 
 /// A C++ scalar. As an operand it takes the type of the tensors beside it.
 template <class T>
-concept number = std::is_arithmetic_v<std::remove_cvref_t<T>> ||
-                 half_precision<std::remove_cvref_t<T>>;
+concept number =
+    std::is_arithmetic_v<std::remove_cvref_t<T>> || half_precision<std::remove_cvref_t<T>>;
 
 template <expression E>
 using element_of = typename std::remove_cvref_t<E>::value_type;
@@ -65,7 +65,8 @@ constexpr shape_t<Rank> to_shape(const extent (&extents)[Rank]) {
 template <std::integral Integer, std::size_t Rank>
 constexpr shape_t<Rank> to_shape(const std::array<Integer, Rank>& extents) {
   shape_t<Rank> shape{};
-  for (std::size_t axis = 0; axis != Rank; ++axis) shape[axis] = static_cast<index_t>(extents[axis]);
+  for (std::size_t axis = 0; axis != Rank; ++axis)
+    shape[axis] = static_cast<index_t>(extents[axis]);
   return shape;
 }
 

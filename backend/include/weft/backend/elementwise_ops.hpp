@@ -21,15 +21,15 @@ enum class typing {
 template <typing Rule = typing::real>
 struct elementwise_op {
   static constexpr typing rule = Rule;
-  static constexpr int cost = 1; ///< Roughly, in vector multiply-adds
+  static constexpr int cost = 1;         ///< Roughly, in vector multiply-adds
   static constexpr bool wide = false;    ///< Its vector code needs 64-bit lanes
   static constexpr bool scalar = false;  ///< It handles one element at a time
 };
 
 #define WEFT_ELEMENTWISE_OP(function, rule, vector_operations) \
-  struct function##_op : elementwise_op<typing::rule> { \
-    static constexpr std::string_view name = #function; \
-    static constexpr int cost = vector_operations; \
+  struct function##_op : elementwise_op<typing::rule> {        \
+    static constexpr std::string_view name = #function;        \
+    static constexpr int cost = vector_operations;             \
   }
 
 WEFT_ELEMENTWISE_OP(add, arithmetic, 1);

@@ -9,7 +9,8 @@
 
 namespace weft::detail {
 
-template <class T, int Inputs, int Operations = 0, int Cost = 0, bool Wide = false, bool Scalar = false>
+template <class T, int Inputs, int Operations = 0, int Cost = 0, bool Wide = false,
+          bool Scalar = false>
 struct form_traits {
   using value_type = T;
   static constexpr int inputs = Inputs;
@@ -32,7 +33,8 @@ template <class Name, class T>
 struct named : form_traits<T, 0> {};
 
 template <class To, class Form>
-struct converted : form_traits<To, Form::inputs, Form::operations, Form::cost, Form::wide, Form::scalar> {};
+struct converted
+    : form_traits<To, Form::inputs, Form::operations, Form::cost, Form::wide, Form::scalar> {};
 
 /// An op with state reads it through one more input, after those of its operands.
 template <class Op>
@@ -41,8 +43,9 @@ inline constexpr int state_inputs = std::is_empty_v<Op> ? 0 : 1;
 /// `Op` on operands of type `Operand`.
 template <class Op, class Result, class Operand, class... Forms>
 struct applied
-    : form_traits<Result, (Forms::inputs + ... + state_inputs<Op>), (Forms::operations + ... + 1), (Forms::cost + ... + Op::cost),
-                  (Forms::wide || ... || Op::wide), (Forms::scalar || ... || Op::scalar)> {};
+    : form_traits<Result, (Forms::inputs + ... + state_inputs<Op>), (Forms::operations + ... + 1),
+                  (Forms::cost + ... + Op::cost), (Forms::wide || ... || Op::wide),
+                  (Forms::scalar || ... || Op::scalar)> {};
 
 template <class... Names>
 struct scope {};
@@ -51,8 +54,8 @@ struct scope {};
 template <class Scope, class Body, class... Forms>
 struct bound
     : form_traits<typename Body::value_type, (Forms::inputs + ... + Body::inputs),
-                  (Forms::operations + ... + Body::operations), (Forms::cost + ... + Body::cost), (Forms::wide || ... || Body::wide),
-                  (Forms::scalar || ... || Body::scalar)> {};
+                  (Forms::operations + ... + Body::operations), (Forms::cost + ... + Body::cost),
+                  (Forms::wide || ... || Body::wide), (Forms::scalar || ... || Body::scalar)> {};
 
 /// The number of the first input of the `Index`th of these sibling forms.
 template <std::size_t Index, class... Forms>

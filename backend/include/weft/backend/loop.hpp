@@ -9,7 +9,7 @@ namespace weft::detail {
 
 struct loop_input {
   const std::byte* data;
-  index_t row_stride;   ///< In bytes
+  index_t row_stride;     ///< In bytes
   index_t column_stride;  ///< An element's size, or zero to read one vector again and again
 };
 
@@ -21,8 +21,6 @@ struct loop_call {
   std::byte* output;
   index_t output_stride;
   const loop_input* inputs;
-  const std::byte* prefetch_from;  ///< Memory that a later stage or tile will need
-  index_t prefetch_step;
 };
 
 struct loop_kernel {
@@ -30,9 +28,6 @@ struct loop_kernel {
   index_t lanes;
   int cost;  ///< Of one vector, in multiply-adds
 };
-
-/// How many cache lines a loop prefetches for each vector. Cheap loops have no time to spare.
-constexpr int prefetches_per_vector(int cost) { return cost < 12 ? 0 : std::min(cost / 4, 6); }
 
 /// An elementwise region, compiled for one target.
 struct loop_body {

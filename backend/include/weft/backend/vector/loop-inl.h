@@ -70,8 +70,7 @@ struct evaluator<named<Name, T>, First, scope<Innermost, Outer...>> {
   static HWY_INLINE void start(cursor*, const loop_input*, index_t) {}
 
   template <class D, class Value, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Value value,
-                            Values... values) {
+  static HWY_INLINE auto at(D d, const cursor* cursors, Value value, Values... values) {
     if constexpr (std::same_as<Name, Innermost>) {
       return value;
     } else {
@@ -101,11 +100,10 @@ struct siblings<First, Scope, std::index_sequence<Index...>, Forms...> {
   }
 
   template <class Operand, class Op, class D, class... Values>
-  static HWY_INLINE auto feed(const Op& op, D d, const cursor* cursors,
-                              Values... values) {
+  static HWY_INLINE auto feed(const Op& op, D d, const cursor* cursors, Values... values) {
     return apply(weft::HWY_NAMESPACE::target{}, op, tag_t<Operand, D>{},
-                 evaluator<Forms, First + inputs_before<Index, Forms...>, Scope>::at(
-                     d, cursors, values...)...);
+                 evaluator<Forms, First + inputs_before<Index, Forms...>, Scope>::at(d, cursors,
+                                                                                     values...)...);
   }
 
   template <class Body, class D, class... Values>
@@ -155,14 +153,6 @@ struct evaluator<bound<scope<Names...>, Body, Forms...>, First, scope<Outer...>>
   }
 };
 
-template <int Lines>
-HWY_INLINE void prefetch([[maybe_unused]] const std::byte*& next, [[maybe_unused]] index_t step) {
-  if constexpr (Lines > 0) {
-    __builtin_prefetch(next, 0, 2);
-    prefetch<Lines - 1>(next += step, step);
-  }
-}
-
 inline namespace WEFT_BUILD {
 
 template <class Form>
@@ -175,8 +165,7 @@ void loop(const loop_call& call) {
   const loop_tag<Form> d;
   const auto lanes = static_cast<index_t>(hn::Lanes(d));
   const index_t last = call.columns - lanes;
-  const std::byte* ahead = call.prefetch_from;
-  const index_t step = call.prefetch_step;
+
   for (index_t row = 0; row < call.rows; ++row) {
     cursor cursors[std::size_t{Form::inputs}];
     root::start(cursors, call.inputs, row);
@@ -187,7 +176,6 @@ void loop(const loop_call& call) {
       for (; column <= last; column += lanes) {
         store(root::at(d, cursors), d, output + column);
         advance(cursors, lanes, each_input);
-        prefetch<prefetches_per_vector(Form::cost)>(ahead, step);
       }
       if (column == last + lanes) break;
       // The tail is a whole vector that ends with the row.
