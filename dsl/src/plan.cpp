@@ -15,7 +15,7 @@ explanation explain(const plan& prepared) {
   return report;
 }
 
-explanation profile(plan& prepared) {
+explanation profile(const plan& prepared) {
   explanation report = detail::profile(prepared.schedule());
   report.tree = prepared.tree_;
   return report;

@@ -8,7 +8,9 @@
 
 #include <atomic>
 #include <fstream>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 
 namespace weft::test {
@@ -76,6 +78,20 @@ TEST_CASE("four threads evaluate one expression at once", "[core]") {
     }
   });
   CHECK(right == 20);
+}
+
+TEST_CASE("evaluations from four threads share one pool") {
+  std::mutex guard;
+  std::set<std::thread::id> seen;
+  const auto noted = scalar_function([&](double number) {
+    const std::scoped_lock lock(guard);
+    seen.insert(std::this_thread::get_id());
+    return number;
+  });
+  set_executor({});
+  on_new_threads(4, [&](int) { eval({.threads = 8}, sum(noted(broadcast_to(1.0, {200'000})))); });
+  restore_executor();
+  CHECK(seen.size() < 4 + std::thread::hardware_concurrency());
 }
 
 TEST_CASE("an evaluation may start inside a task of another", "[core]") {

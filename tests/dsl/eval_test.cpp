@@ -1,6 +1,10 @@
 // `eval`, `into` and plans: destinations, overlap, several results, errors and lifetimes.
 #include "support/testing.hpp"
 
+#include <weft/reference.hpp>
+
+#include <sstream>
+
 #include <limits>
 
 namespace weft::test {
@@ -73,6 +77,30 @@ TEST_CASE("every input is read before any destination is written", "[core]") {
   });
 }
 
+TEST_CASE("an update in place waits for a product that reads across its tiles", "[core]") {
+  const auto w1 = random_tensor<float>({90, 256}, 1, -0.1, 0.1);
+  const auto w2 = random_tensor<float>({256, 90}, 2, -0.1, 0.1);
+  const std::vector<int> lengths(90, 80);
+  for (const options& mode : {options{.threads = 2}, options{.threads = 1, .tile_bytes = 4096}}) {
+    auto x = random_tensor<float>({90, 90}, 3);
+    const auto y =
+        sequence_mask(gemm2(gemm2(x, w1, {.transpose_a = true}), w2), view(lengths), {.axis = 1});
+    const std::vector<double> expected = values_of(reference(y));
+    tensor<float, 0> total;
+    eval(mode, into(x, y), into(total, sum(y)));
+    check_close(values_of(x), expected, 1e-5);
+  }
+}
+
+TEST_CASE("explain computes lengths that depend on a constant", "[core]") {
+  const tensor<float, 2> x = broadcast_to(1.0F / 512, {16, 512});
+  const tensor<float, 2> w = broadcast_to(1.0F / 64, {256, 512});
+  const auto fours = sum(gemm2(x, constant(w), {.transpose_b = true}), axes(1));
+  const auto y = sequence_mask(gemm2(tensor<float, 3>({16, 10, 3}), tensor<float, 2>({3, 5})),
+                               fours, {.axis = 1});
+  CHECK(explain(y).gemm_flops == 2 * (16 * 512 * 256 + 16 * 4 * 3 * 5));
+}
+
 TEST_CASE("an update in place touches each element once, at every length", "[core]") {
   in_every_mode([](const options& mode) {
     for (int count = 1; count < 70; ++count) {
@@ -111,6 +139,22 @@ TEST_CASE("several expressions, or a struct of them, give a tuple", "[core]") {
   const auto [out, centre, spread] = eval(group_norm(x, 1, 0, {.eps = 3}, output_mean_var));
   check_close(values_of(out), {-0.5, 0.5}, 1e-6);
   check_close({centre(0, 0), spread(0, 0)}, {2, 2}, 1e-6);
+}
+
+TEST_CASE("a plan of bare expressions owns its results") {
+  tensor<float, 1> x({2}, {1, 2});
+  const auto prepared = prepare(x + 1, sum(x, keepdims));
+  x(1) = 5;
+  prepared.run();
+  CHECK(values_of(std::get<0>(prepared.results)) == std::vector<double>{2, 6});
+  CHECK(std::get<1>(prepared.results)(0) == 6);
+  CHECK(explain(prepared).flops == 4);
+}
+
+TEST_CASE("a number fills a destination, and an expression prints its values") {
+  tensor<float, 2> x({2, 2});
+  eval(into(slice(x, 1, 0, 1), 7));
+  CHECK((std::ostringstream() << x + 1).str() == "[[8, 1],\n [8, 1]]");
 }
 
 TEST_CASE("ranges and tuples of sinks run as one evaluation", "[core]") {

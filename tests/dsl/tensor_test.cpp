@@ -26,6 +26,11 @@ struct column_major {
   float* first;
 };
 
+static_assert(std::numeric_limits<float16>::max() == 65504.0F);
+static_assert(std::numeric_limits<float16>::min() == 0x1p-14F);
+static_assert(std::numeric_limits<bfloat16>::epsilon() == 0x1p-7F);
+static_assert((float16(1.5) += 2) == 3.5F);
+
 template <class T>
 concept viewable = requires { weft::view(std::declval<T>()); };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 namespace weft {
@@ -29,6 +30,11 @@ class basic_half {
     const float subnormal = static_cast<float>(magnitude) * 0x1p-24F;  // float16's smallest step
     return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(subnormal));
   }
+
+  constexpr basic_half& operator+=(float x) { return *this = float{*this} + x; }
+  constexpr basic_half& operator-=(float x) { return *this = float{*this} - x; }
+  constexpr basic_half& operator*=(float x) { return *this = float{*this} * x; }
+  constexpr basic_half& operator/=(float x) { return *this = float{*this} / x; }
 
   static constexpr basic_half from_bits(std::uint16_t bits) {
     return std::bit_cast<basic_half>(bits);
@@ -66,3 +72,26 @@ using float16 = basic_half<5>;   ///< IEEE 754 binary16
 using bfloat16 = basic_half<8>;  ///< The upper half of a float
 
 }  // namespace weft
+
+/// The ranges of the half formats.
+template <int ExponentBits>
+struct std::numeric_limits<weft::basic_half<ExponentBits>> {
+  using half = weft::basic_half<ExponentBits>;
+
+  static constexpr bool is_specialized = true;
+  static constexpr bool is_signed = true;
+  static constexpr bool is_integer = false;
+  static constexpr bool has_infinity = true;
+  static constexpr bool has_quiet_NaN = true;
+  static constexpr int digits = 16 - ExponentBits;
+
+  static constexpr half infinity() { return numeric_limits<float>::infinity(); }
+  static constexpr half quiet_NaN() { return numeric_limits<float>::quiet_NaN(); }
+  static constexpr half max() {
+    return half::from_bits(static_cast<std::uint16_t>(infinity().bits() - 1));
+  }
+  static constexpr half lowest() { return -max(); }
+  static constexpr half min() { return half::from_bits(1U << (digits - 1)); }
+  static constexpr half denorm_min() { return half::from_bits(1); }
+  static constexpr half epsilon() { return 1.0 / (1 << (digits - 1)); }
+};

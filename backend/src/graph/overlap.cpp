@@ -64,19 +64,6 @@ bool is_nested(const array_ref& array) {
 
 }  // namespace
 
-address_range range_of(const array_ref& array) {
-  if (array.data == nullptr) return {};
-  index_t below = 0;
-  index_t above = size_of(array.type);
-  for (int axis = 0; axis < array.shape.rank(); ++axis) {
-    if (array.shape[axis] == 0) return {};
-    const index_t reach = array.strides[axis] * (array.shape[axis] - 1);
-    (reach < 0 ? below : above) += std::abs(reach);
-  }
-  const auto first = reinterpret_cast<std::uintptr_t>(array.data);
-  return {first - static_cast<std::uintptr_t>(below), first + static_cast<std::uintptr_t>(above)};
-}
-
 bool overlap(const array_ref& a, const array_ref& b) {
   const address_range in_a = range_of(a);
   const address_range in_b = range_of(b);

@@ -32,11 +32,6 @@ void copy_elements(block to, block from, index_t rows, index_t columns, Size ele
 template <class T>
 using size_constant = std::integral_constant<std::size_t, sizeof(T)>;
 
-template <class T>
-HWY_INLINE T* typed(const block& at) {
-  return reinterpret_cast<T*>(at.data);
-}
-
 /// Rows that are contiguous in `to`, from rows that are contiguous or, if `Fill`, one element.
 template <class T, bool Fill>
 void copy_rows(block to, block from, index_t rows, index_t columns) {

@@ -18,6 +18,11 @@ struct block {
   block transposed() const { return {data, column_stride, row_stride}; }
 };
 
+template <class T>
+T* typed(const block& at) {
+  return reinterpret_cast<T*>(at.data);
+}
+
 /// Source strides of zero repeat an element.
 using block_copier = void (*)(const block& to, const block& from, index_t rows, index_t columns,
                               index_t element_bytes);

@@ -112,7 +112,9 @@ class block_driver {
 
   /// Lays rows shorter than a vector end to end.
   void run_short(index_t rows, index_t column, index_t columns) {
-    const index_t row_step = buffer_elements / columns / kernel_.lanes * kernel_.lanes;
+    // A multiple of the lanes, if that many rows fit, makes whole vectors of all but the last call.
+    const index_t most = buffer_elements / columns;
+    const index_t row_step = most < kernel_.lanes ? most : most / kernel_.lanes * kernel_.lanes;
     for (index_t row = 0; row < rows; row += row_step) {
       call_short(row, column, std::min(row_step, rows - row), columns);
     }

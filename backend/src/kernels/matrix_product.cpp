@@ -25,11 +25,6 @@ constexpr index_t stream_sums_bytes = 16 << 10;
 constexpr index_t conversion_bytes = round_up(loop_workspace_bytes(2), 64);
 
 template <class T>
-T* typed(const block& at) {
-  return reinterpret_cast<T*>(at.data);
-}
-
-template <class T>
 block dense(T* data, index_t row_elements) {
   return {reinterpret_cast<std::byte*>(data), row_elements * index_t{sizeof(T)}, sizeof(T)};
 }
@@ -66,7 +61,7 @@ index_t matrix_product<T>::panels_bytes() const {
 
 template <class T>
 index_t matrix_product<T>::workspace_bytes() const {
-  const index_t rows = by_columns_ ? panel_rows() : packed_rows;
+  const index_t rows = by_columns_ ? most_dot_rows : packed_rows;
   return conversion_bytes + stream_sums_bytes + rows * block_depth_ * index_t{sizeof(T)};
 }
 

@@ -9,6 +9,9 @@
 
 namespace weft::detail {
 
+/// Up to this many rows, dot products with a transposed b beat packing it.
+inline constexpr index_t most_dot_rows = 4;
+
 /// Which part of b a thread has packed. All zeros for none.
 using packing_key = std::array<index_t, 5>;
 
@@ -23,8 +26,9 @@ class matrix_product {
     block b;
     block c;  ///< Its rows are contiguous
     bool add;
-    const T* packed_b;  ///< The first panel of a constant b, at the first row to use; or null
-    std::array<index_t, 3> b_position;  ///< Matrix, row and column: tells one b from another
+    const T* packed_b =
+        nullptr;  ///< The first panel of a constant b, at the first row to use; or null
+    std::array<index_t, 3> b_position = {};  ///< Matrix, row and column: tells one b from another
     std::byte* workspace;
     packing_key* key;
     T* panels;  ///< What `key` describes
@@ -32,7 +36,7 @@ class matrix_product {
   };
 
   /// No call is larger than `columns` and `depth`. With `by_columns`, b is never packed: its
-  /// columns are contiguous, and a has so few rows that packing would cost more than multiplying.
+  /// columns are contiguous, and a has at most `most_dot_rows` rows.
   matrix_product(target_id target, dtype a_type, dtype b_type, T alpha, index_t columns,
                  index_t depth, bool by_columns);
 

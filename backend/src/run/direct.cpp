@@ -17,16 +17,8 @@ bool is_dense(const direct_operand& x, index_t count) {
   return inner == count;
 }
 
-address_range range_of(const direct_operand& x) {
-  index_t below = 0;
-  index_t above = 1;
-  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
-    const index_t reach = x.strides[axis] * (x.shape[axis] - 1);
-    (reach < 0 ? below : above) += std::abs(reach);
-  }
-  const auto first = reinterpret_cast<std::uintptr_t>(x.data);
-  return {first - static_cast<std::uintptr_t>(below * x.element_bytes),
-          first + static_cast<std::uintptr_t>(above * x.element_bytes)};
+address_range reach_of(const direct_operand& x) {
+  return range_of(x.data, x.shape, x.strides, x.element_bytes, x.element_bytes);
 }
 
 std::byte* bytes_of(const direct_operand& x) {
@@ -64,13 +56,13 @@ bool run_directly(const options& settings, target_id target, const loop_body& bo
       !is_dense(output, count)) {
     return false;
   }
-  const address_range written = range_of(output);
+  const address_range written = reach_of(output);
   loop_input inputs[max_direct_inputs];
   bool is_one_row = count >= body.kernel.lanes;
   for (std::size_t k = 1; k < operands.size(); ++k) {
     const direct_operand& x = operands[k];
     const bool dense = is_dense(x, count);
-    if (written.meets(range_of(x))) {
+    if (written.meets(reach_of(x))) {
       if (!dense || x.data != output.data || x.element_bytes != output.element_bytes) return false;
       is_one_row = is_one_row && count % body.kernel.lanes == 0;
     }

@@ -71,10 +71,10 @@ program::program(const options& settings, purpose use, graph_source source,
   bind_ports(stages_, scratch_);
   for (pass& each : passes_) find_streams(stages_, each);
 
-  if (use != purpose::run_often) return;
   for (const pass& each : passes_) {
     for (stage* member : each.stages) {
-      if (member->packed_bytes == 0 || volume(member->domain) == 0) continue;
+      const bool will_run = use != purpose::explain || member->early;
+      if (member->packed_bytes == 0 || !will_run || volume(member->domain) == 0) continue;
       member->pack(scratch_ + member->packed_offset,
                    thread_scratch(each, 0) + each.workspace_offset);
     }

@@ -13,6 +13,9 @@ namespace {
 // Planning time grows with the square of a pass, and a longer one would save nothing more.
 constexpr std::size_t most_stages = 128;
 
+// A result that thousands of passes read must not make planning quadratic.
+constexpr std::size_t most_searched = 512;
+
 // A concat of more parts than this gathers small results, from passes that have nothing in common.
 constexpr std::size_t most_parts = 16;
 
@@ -23,10 +26,11 @@ struct link {
   index_t bytes;
 };
 
-/// Writers with their readers, and readers of a value with each other; the heaviest first.
+/// Writers with their readers, and readers of a value with each other; the heaviest, then the
+/// latest, first.
 std::vector<link> links_of(const graph& stages) {
   std::vector<link> links;
-  for (value_id id = stages.value_count() - 1; id >= 0; --id) {
+  for (value_id id = 0; id < stages.value_count(); ++id) {
     const value& shared = stages[id];
     stage* sibling = nullptr;
     for (stage* reader : shared.readers) {
@@ -39,7 +43,9 @@ std::vector<link> links_of(const graph& stages) {
       sibling = reader;
     }
   }
-  std::ranges::stable_sort(links, std::greater{}, &link::bytes);
+  std::ranges::sort(links, {}, [](const link& each) {
+    return std::tuple(-each.bytes, -each.shared, each.second->id, -each.first->id);
+  });
   return links;
 }
 
@@ -59,6 +65,7 @@ class fuser {
   void join(const link& pair) {
     if (pair.first->pass == pair.second->pass) return;
     const std::vector<int> parts = between(pair.first->pass, pair.second->pass);
+    if (parts.empty()) return;
     std::vector<stage*> members;
     index_t pieces_before = 1;
     for (const int part : parts) {
@@ -110,7 +117,7 @@ class fuser {
     double cycles = 0;
     for (const stage* each : members) {
       if (each->kind == role::check || each->early != members[0]->early) {
-        return "it is checked, or a check needs it, before anything is written";
+        return needed_by_check;
       }
       if (members.size() > most_stages ||
           (each->kind != role::elementwise && each->inputs.size() > most_parts)) {
@@ -131,11 +138,13 @@ class fuser {
     return {};
   }
 
-  /// The two passes and all that must run between them.
+  /// The two passes and all that must run between them; none if the search grows too long.
   std::vector<int> between(int a, int b) {
     for (const auto& [from, to] : {std::pair{a, b}, std::pair{b, a}}) {
       std::unordered_map<int, bool> leads{{to, true}};
-      if (!leads_on(from, leads)) continue;
+      const bool found = leads_on(from, leads);
+      if (leads.size() > most_searched) return {};
+      if (!found) continue;
       std::vector<int> parts;
       for (const auto& [number, on_the_way] : leads) {
         if (on_the_way) parts.push_back(number);
@@ -150,6 +159,7 @@ class fuser {
     bool found = false;
     for (const stage* member : group(from).members) {
       for (const stage* reader : stages_[member->output.value].readers) {
+        if (leads.size() > most_searched) return false;
         if (reader->pass != from && leads_on(reader->pass, leads)) found = true;
       }
     }

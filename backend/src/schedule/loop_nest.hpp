@@ -22,9 +22,8 @@ loop_nest find_loops(const graph& stages, std::span<stage* const> members);
 
 /// The bytes that stages touch while they work on one tile.
 struct footprint {
-  index_t kept = 0;  ///< Touched by one stage and then another
-  index_t passing =
-      0;  ///< Touched by one only, leaving out the operands that products block themselves
+  index_t kept = 0;     ///< Touched by one stage and then another
+  index_t passing = 0;  ///< Touched by one only, other than a product, which blocks for itself
 };
 
 footprint tile_footprint(const graph& stages, std::span<stage* const> members,

@@ -95,7 +95,7 @@ void place_values(graph& stages, pass_list& passes, bool fuse) {
     if (each->kind != role::check && std::ranges::all_of(result.readers, is_near)) {
       result.where = place::tile;
     } else if (each->early) {
-      result.reason = "it is checked, or a check needs it, before anything is written";
+      result.reason = needed_by_check;
     } else if (!fuse) {
       result.reason = "fusion is off";
     }

@@ -39,6 +39,8 @@ struct pass {
 
 using pass_list = std::pmr::vector<pass>;
 
+inline constexpr std::string_view needed_by_check = "a check needs it before anything is written";
+
 /// Checks the destinations and makes each sink a stage. (sinks.cpp)
 void add_writers(graph& stages);
 

@@ -8,6 +8,9 @@ namespace {
 
 constexpr index_t cache_line = 64;
 
+// Smaller buffers can come in thousands, and are not worth the search for a gap.
+constexpr index_t least_reused_bytes = 1024;
+
 /// Returns `total`, and moves it past `bytes` more.
 index_t reserve(index_t& total, index_t bytes) {
   return std::exchange(total, total + round_up(bytes, cache_line));
@@ -22,11 +25,16 @@ struct tenancy {
 /// The passes in which each buffer, or a value that borrows it, is in use.
 std::pmr::vector<tenancy> tenancies_of(const graph& stages) {
   std::pmr::vector<tenancy> tenancies(stages.arena);
+  std::pmr::vector<int> position(stages.values.size(), -1, stages.arena);
   for (const stage* each : stages.stages) {
     const value_id home = stages.home_of(each->output.value);
     if (stages[home].where != place::buffer) continue;
-    auto held = std::ranges::find(tenancies, home, &tenancy::id);
-    if (held == tenancies.end()) held = tenancies.insert(held, {home, each->pass, each->pass});
+    int& at = position[static_cast<std::size_t>(home)];
+    if (at < 0) {
+      at = static_cast<int>(tenancies.size());
+      tenancies.push_back({home, each->pass, each->pass});
+    }
+    tenancy* held = &tenancies[static_cast<std::size_t>(at)];
     // Any stage may consult lengths, whether or not it has a port for them.
     if (each->kind == role::check) held->last_pass = std::numeric_limits<int>::max();
     for (const stage* reader : stages[each->output.value].readers) {
@@ -39,9 +47,16 @@ std::pmr::vector<tenancy> tenancies_of(const graph& stages) {
 /// Puts each buffer in the first gap that is free throughout its passes. Returns the end.
 index_t lay_out_buffers(graph& stages, index_t start) {
   std::pmr::vector<tenancy> placed(stages.arena);  // In the order of their offsets
-  index_t end = start;
-  for (const tenancy& next : tenancies_of(stages)) {
+  const std::pmr::vector<tenancy> tenancies = tenancies_of(stages);
+  for (const tenancy& next : tenancies) {
     value& buffer = stages[next.id];
+    buffer.memory.strides = dense_strides(buffer.memory.shape, buffer.element_bytes);
+    if (buffer.bytes() < least_reused_bytes) buffer.offset = reserve(start, buffer.bytes());
+  }
+  index_t end = start;
+  for (const tenancy& next : tenancies) {
+    value& buffer = stages[next.id];
+    if (buffer.bytes() < least_reused_bytes) continue;
     const index_t bytes = round_up(buffer.bytes(), cache_line);
     buffer.offset = start;
     for (const tenancy& other : placed) {
@@ -51,7 +66,6 @@ index_t lay_out_buffers(graph& stages, index_t start) {
       buffer.offset =
           std::max(buffer.offset, round_up(neighbour.offset + neighbour.bytes(), cache_line));
     }
-    buffer.memory.strides = dense_strides(buffer.memory.shape, buffer.element_bytes);
     const auto offset_of = [&](const tenancy& each) { return stages[each.id].offset; };
     placed.insert(std::ranges::upper_bound(placed, buffer.offset, {}, offset_of), next);
     end = std::max(end, buffer.offset + bytes);

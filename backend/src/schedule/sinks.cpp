@@ -42,8 +42,11 @@ bool reads_own_tile(const graph& stages, const stage& reader, const port& input,
 bool reads_before(const graph& stages, const stage& reader, const port& input, const stage& writer,
                   const stage& sink) {
   if (reader.pass != writer.pass) return reader.pass < writer.pass;
-  if (&reader != &writer)
-    return reader.id < writer.id && reads_own_tile(stages, reader, input, sink);
+  if (&reader != &writer) {
+    // Only in the sink's own pass do its cuts tell what a tile writes.
+    return reader.id < writer.id && writer.pass == sink.pass &&
+           reads_own_tile(stages, reader, input, sink);
+  }
   return (writer.kind == role::elementwise || writer.kind == role::copy) &&
          stages.is_identity(writer, input) && stages.is_identity(writer, writer.output) &&
          stages[input.value].memory == stages[sink.output.value].memory;

@@ -31,7 +31,7 @@ std::optional<stream> stream_of(const graph& stages, const pass& within, const s
 }  // namespace
 
 void find_streams(const graph& stages, pass& within) {
-  if (within.tiles() == 1 || within.stages.empty()) return;  // A delayed write can empty a pass.
+  if (within.tiles() == 1) return;
   const auto work_of = [](const stage* each) {
     return each->kind == role::product ? static_cast<double>(volume(each->domain)) : 0;
   };

@@ -7,9 +7,6 @@
 namespace weft::detail {
 namespace {
 
-// Up to this many rows, dot products with a transposed b beat packing it.
-constexpr index_t most_dot_rows = 4;
-
 // Rows that a tile needs to pay for bringing a b from beyond L2, and for packing one again.
 constexpr index_t rows_to_stream_b = 96;
 constexpr index_t rows_to_pack_b = 1020;
@@ -136,20 +133,18 @@ class product_stage final : public stage {
     const block a_rows{work.address(a), a.strides[rows.axis], a.strides[k_]};
     const block b_rows{work.address(b), b.strides[k_], b.strides[n_]};
     const block c_rows{work.address(output), output.strides[rows.axis], sizeof(T)};
-    typename matrix_product<T>::call call{work.live[m_],
-                                          work.live[n_],
-                                          work.live[k_],
-                                          a_rows,
-                                          b_rows,
-                                          c_rows,
-                                          add,
-                                          nullptr,
-                                          {},
-                                          work.workspace,
-                                          reinterpret_cast<packing_key*>(work.memo),
-                                          reinterpret_cast<T*>(work.memo + memo_header_bytes),
-                                          work.ahead};
-    call.rows = rows.extent;
+    typename matrix_product<T>::call call{
+        .rows = rows.extent,
+        .columns = work.live[n_],
+        .depth = work.live[k_],
+        .a = a_rows,
+        .b = b_rows,
+        .c = c_rows,
+        .add = add,
+        .workspace = work.workspace,
+        .key = reinterpret_cast<packing_key*>(work.memo),
+        .panels = reinterpret_cast<T*>(work.memo + memo_header_bytes),
+        .ahead = work.ahead};
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);
       call.a.data = a_rows.data + outer.offset(a.strides);

@@ -5,7 +5,7 @@
 
 namespace weft::detail {
 
-/// The most elements in a cell that is read along its rows. One fits L1, even in double.
+/// The most elements in a cell that is read along its rows. One of floats fits L1.
 inline constexpr index_t max_cell_elements = 8192;
 
 /// The most rows in a cell that is read by columns.

@@ -133,6 +133,12 @@ auto eval(const Arguments&... arguments) {
   return weft::eval(options{}, arguments...);
 }
 
+/// Prints an expression's values, which evaluates it.
+template <class Op, class... Children>
+std::ostream& operator<<(std::ostream& stream, const node<Op, Children...>& tree) {
+  return stream << weft::eval(tree);
+}
+
 #define WEFT_COMPOUND_ASSIGNMENT(symbol, function)                    \
   template <class T, std::size_t Rank, class X>                       \
   tensor<T, Rank>& operator symbol(tensor<T, Rank>& t, const X & x) { \

@@ -50,7 +50,8 @@ explanation explain(const options& settings, const Arguments&... arguments) {
 }
 
 template <class... Arguments>
-  requires(!detail::starts_with_options<Arguments...> && !(std::same_as<Arguments, plan> || ...))
+  requires(!detail::starts_with_options<Arguments...> &&
+           !(std::derived_from<Arguments, plan> || ...))
 explanation explain(const Arguments&... arguments) {
   return weft::explain(options{}, arguments...);
 }

@@ -81,8 +81,9 @@ auto flag_sink(const Destination& destination, const node<multi_all_finite_op, A
 
 }  // namespace detail
 
-/// Writes `source` to a tensor or a view of one, converting as `cast` does. Throws unless the
-/// shapes are equal. Results are as if every input were read before any destination is written.
+/// Writes `source`, which may be a number, to a tensor or a view of one, converting as `cast` does.
+/// Throws unless the shapes are equal. Results are as if every input were read before any
+/// destination is written.
 template <class Destination, class Source>
 auto into(Destination&& destination, Source&& source) {
   using held = decltype(detail::hold_writable(std::declval<Destination&>()));
@@ -91,10 +92,12 @@ auto into(Destination&& destination, Source&& source) {
       detail::is_writable<held>,
       "into: the destination is const or computed; pass a tensor or a view that can be written.")
   WEFT_REQUIRE(
-      expression<Source> &&
-          (rank_of<Destination> == rank_of<Source> || node_of<Source, multi_all_finite_op>),
+      number<Source> || rank_of<Destination> == rank_of<Source> ||
+          (node_of<Source, multi_all_finite_op>),
       "into: the destination and the expression differ in rank; use reshape or broadcast_to.")
-  if constexpr (node_of<Source, multi_all_finite_op>) {
+  if constexpr (number<Source>) {
+    return weft::into(destination, weft::broadcast_to(source, destination.shape()));
+  } else if constexpr (node_of<Source, multi_all_finite_op>) {
     return detail::flag_sink(detail::hold_writable(destination), source);
   } else {
     if (destination.shape() != source.shape()) {

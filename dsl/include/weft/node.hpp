@@ -135,6 +135,12 @@ inline constexpr bool is_node = false;
 template <class Op, class... Children>
 inline constexpr bool is_node<node<Op, Children...>> = true;
 
+template <is_elementwise_op Op, class... Children>
+  requires(!requires(const Op& op, const Children&... children) { op.infer(children...); })
+inline constexpr bool is_weak<node<Op, Children...>> =
+    std::floating_point<element_of<node<Op, Children...>>> &&
+    ((std::same_as<element_of<Children>, bool> || is_scalar<Children> || is_weak<Children>) && ...);
+
 template <class Op, class... Children>
 node<Op, Children...> node_from(Op op, Children... children) {
   return {std::move(op), std::move(children)...};

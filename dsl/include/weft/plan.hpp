@@ -18,13 +18,13 @@ class plan {
       : schedule_(std::move(schedule)), tree_(std::move(tree)) {}
 
   /// Reads the inputs and lengths afresh and writes the destinations. weft allocates nothing.
-  void run() { detail::run(schedule()); }
+  void run() const { detail::run(schedule()); }
 
   /// How the plan runs with the present lengths. Writes no destination.
   friend explanation explain(const plan& prepared);
 
   /// Runs the plan once, and gives its explanation with the time that each stage took.
-  friend explanation profile(plan& prepared);
+  friend explanation profile(const plan& prepared);
 
  private:
   detail::program& schedule() const;
@@ -34,32 +34,49 @@ class plan {
 };
 
 explanation explain(const plan& prepared);
-explanation profile(plan& prepared);
+explanation profile(const plan& prepared);
+
+/// A plan with tensors of its own for the results.
+template <class... Tensors>
+struct owning_plan : plan {
+  std::tuple<Tensors...> results;
+};
 
 inline namespace WEFT_BUILD {
 
-/// Plans `into(...)`s, or ranges and tuples of them, and packs their constants.
-template <class... Sinks>
-plan prepare(const options& settings, const Sinks&... sinks) {
+/// Schedules what `eval` takes, and packs its constants. `into(...)`s give a `plan`; bare
+/// expressions give an `owning_plan`.
+template <class... Arguments>
+auto prepare(const options& settings, const Arguments&... arguments) {
   using namespace detail;
-  constexpr bool all_sinks = (holds_sinks<Sinks>() && ...);
-  static_assert(all_sinks || any_invalid<Sinks...>,
-                "weft::prepare: a plan needs destinations; wrap each expression in into().");
-  if constexpr (all_sinks) {
+  if constexpr ((holds_sinks<Arguments>() && ...)) {
     outline drawn;
-    (for_each_sink(sinks, [&](const auto& each) { sketch_root(drawn, each.source()); }), ...);
-    return {compile(settings, purpose::run_often,
-                    [&](graph& stages) { lower_sinks(stages, sinks...); }),
-            drawn.to_text()};
+    (for_each_sink(arguments, [&](const auto& each) { sketch_root(drawn, each.source()); }), ...);
+    const auto source = [&](graph& stages) { lower_sinks(stages, arguments...); };
+    return plan(compile(settings, purpose::run_often, source), drawn.to_text());
+  } else if constexpr (sizeof...(Arguments) == 1 && (record<Arguments> && ...)) {
+    return with_members(arguments...,
+                        [&](const auto&... each) { return prepare(settings, each...); });
+  } else if constexpr (!any_invalid<Arguments...> && (expression<Arguments> && ...) &&
+                       none_ragged<Arguments...>) {
+    owning_plan<tensor<element_of<Arguments>, Arguments::rank>...> owner{
+        {}, {tensor<element_of<Arguments>, Arguments::rank>(arguments.shape())...}};
+    static_cast<plan&>(owner) = std::apply(
+        [&](auto&... each) { return prepare(settings, sink(each.share(), hold(arguments))...); },
+        owner.results);
+    return owner;
   } else {
-    return {};
+    static_assert(
+        any_invalid<Arguments...>,
+        "weft::prepare: this is ragged or not an expression; pass expressions or into()s.");
+    return plan();
   }
 }
 
-template <class... Sinks>
-  requires(!detail::starts_with_options<Sinks...>)
-plan prepare(const Sinks&... sinks) {
-  return weft::prepare(options{}, sinks...);
+template <class... Arguments>
+  requires(!detail::starts_with_options<Arguments...>)
+auto prepare(const Arguments&... arguments) {
+  return weft::prepare(options{}, arguments...);
 }
 
 }  // namespace WEFT_BUILD

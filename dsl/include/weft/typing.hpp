@@ -19,6 +19,11 @@ inline constexpr type_class class_of = std::same_as<T, bool>               ? typ
                                        : sizeof(T) < 8                     ? type_class::float32
                                                                            : type_class::float64;
 
+/// Whether an expression has its real type only from numbers, as `where(mask, 0.0, -1e9)` does.
+/// Like them, it follows the tensors beside it.
+template <class E>
+inline constexpr bool is_weak = false;
+
 struct operand_class {
   type_class type = type_class::none;
   bool is_number = false;
@@ -27,7 +32,8 @@ struct operand_class {
 template <class X>
 inline constexpr operand_class operand_class_of{};
 template <expression X>
-inline constexpr operand_class operand_class_of<X>{class_of<element_of<X>>, false};
+inline constexpr operand_class operand_class_of<X>{class_of<element_of<X>>,
+                                                   is_weak<std::remove_cvref_t<X>>};
 template <number X>
 inline constexpr operand_class operand_class_of<X>{class_of<std::remove_cvref_t<X>>, true};
 

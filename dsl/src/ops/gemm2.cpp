@@ -85,9 +85,9 @@ operand gemm2_op::lower(const lowering& context, const padded_operand& a,
   dims batch(context.shape);
   batch.erase(rank - 1);
   batch.erase(rows);
-  // Packing widens half precision by itself; a bool operand needs converting first.
+  // Packing widens half precision by itself; any other type needs converting first.
   const auto matrices = [&](const padded_operand& x, bool transposed) {
-    const dtype type = x.type == dtype::boolean ? context.type : x.type;
+    const dtype type = size_of(x.type) == 2 ? x.type : context.type;
     return as_matrices(add_conversion(context.stages, x, type), batch, rows, transposed);
   };
   const operand product = add_product(context.stages, matrices(a, parameters.transpose_a),

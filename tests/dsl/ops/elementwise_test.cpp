@@ -70,6 +70,14 @@ TEST_CASE("logic and predicates give truth values, and where selects without lea
                    {7, 0.25, 7});
 }
 
+TEST_CASE("an expression of a mask and numbers follows the tensor beside it") {
+  const tensor<bool, 1> keep({2}, {true, false});
+  const tensor<float, 1> x({2}, {1, 2});
+  const auto y = x + where(keep, 0.0, -8.0);
+  STATIC_REQUIRE(std::same_as<decltype(y)::value_type, float>);
+  check_values(y, {1, -6});
+}
+
 TEST_CASE("each maths function is the one that its name says") {
   const auto logistic = [](double x) { return 1 / (1 + std::exp(-x)); };
   check_function(sqrt(), [](double x) { return std::sqrt(x); });

@@ -52,7 +52,7 @@ TEMPLATE_TEST_CASE("gemm2 is right across its cache blocks", "", float, double) 
   }
 }
 
-TEMPLATE_TEST_CASE("gemm2 is right with few rows", "", float, double) {
+TEMPLATE_TEST_CASE("gemm2 is right with few rows", "[core]", float, double) {
   for (const index_t rows : {1, 2, 3, 4, 5}) {
     check_transposes<TestType>({rows, 7, 33});
     check_transposes<TestType>({rows, 531, 21});
@@ -114,7 +114,7 @@ TEST_CASE("gemm2 reads half precision and computed operands", "[core]") {
   check_values(gemm2(gemm2(a, b), b * 2), plain_gemm2(first, b, {.alpha = 2}), 1e-4);
 }
 
-TEST_CASE("a plan with a constant operand rereads the other one") {
+TEST_CASE("a plan with a constant operand rereads the other one", "[core]") {
   for (const sizes size : {sizes{1, 600, 37}, {4, 9, 5}, {29, 530, 70}}) {
     for (const bool transpose_b : {false, true}) {
       const gemm2_params p{.transpose_b = transpose_b, .alpha = 0.5};

@@ -141,6 +141,7 @@ TEST_CASE("multi_all_finite takes any number of arrays, of any types, nested fre
 TEST_CASE("multi_all_finite checks the values of a lazy operand") {
   const tensor<float, 1> x({2}, {1, 1e30f});
   check_values(multi_all_finite(x, x * 2), {1}, 0);
+  CHECK_ERROR(multi_all_finite(x, x, multi_all_finite_params{.num_arrays = 3}), "2 arrays");
   check_values(multi_all_finite(x, x * 1e30), {0}, 0);
 }
 

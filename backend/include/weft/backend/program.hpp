@@ -36,7 +36,7 @@ using program_ptr = std::unique_ptr<program, program_deleter>;
 enum class purpose {
   run_once,
   run_often,  ///< Constants are packed ahead
-  explain,    ///< As `run_often`, but the packing is only counted
+  explain,    ///< As `run_often`, but only checks run, and only what they need is packed
 };
 
 program_ptr compile(const options& settings, purpose use, graph_source source);

@@ -114,19 +114,18 @@ struct reduce_op {
 
 namespace detail {
 
-template <class Statistic, class X>
-auto reduce_node(const Statistic& rules, const X& x) {
-  axis_list<X::rank> all{};
-  index_t next = 0;
-  for (index_t& axis : all.values) axis = next++;
-  return make_node(
-      reduce_op<Statistic, compute_t<element_of<X>>, X::rank, false>{{all.values}, rules}, x);
-}
-
 template <class Statistic, class X, std::size_t Count, std::same_as<keepdims_t>... Keep>
 auto reduce_node(const Statistic& rules, const X& x, const axis_list<Count>& over, Keep...) {
   using op = reduce_op<Statistic, compute_t<element_of<X>>, Count, (sizeof...(Keep) > 0)>;
   return make_node(op{{over.values}, rules}, x);
+}
+
+template <class Statistic, class X, std::same_as<keepdims_t>... Keep>
+auto reduce_node(const Statistic& rules, const X& x, Keep... keep) {
+  axis_list<X::rank> all{};
+  index_t next = 0;
+  for (index_t& axis : all.values) axis = next++;
+  return reduce_node(rules, x, all, keep...);
 }
 
 template <class T>

@@ -47,7 +47,9 @@ auto lists_in(const Range& range, std::index_sequence<Index...>) {
 /// A flat tuple of expressions and lists of them. A range gives one list for each kind of array.
 template <class Arrays>
 auto arrays_in(const Arrays& arrays) {
-  if constexpr (iterable<Arrays>) {
+  if constexpr (std::same_as<Arrays, multi_all_finite_params>) {
+    return std::tuple<>();
+  } else if constexpr (iterable<Arrays>) {
     using item = decltype(arrays_in(std::declval<item_t<Arrays>>()));
     return lists_in(arrays, std::make_index_sequence<std::tuple_size_v<item>>{});
   } else if constexpr (record<Arrays>) {
@@ -127,9 +129,15 @@ auto multi_all_finite(const Arrays& arrays, const multi_all_finite_params& param
   return detail::total_node(multi_all_finite_op{parameters}, arrays);
 }
 
+/// The same for several arguments, of which the last may be a `multi_all_finite_params`.
 template <detail::subject... Arrays>
 auto multi_all_finite(const Arrays&... arrays) {
-  return detail::total_node(multi_all_finite_op{}, arrays...);
+  multi_all_finite_op op;
+  [[maybe_unused]] const auto note = [&]<class Argument>(const Argument& argument) {
+    if constexpr (std::same_as<Argument, multi_all_finite_params>) op.parameters = argument;
+  };
+  (note(arrays), ...);
+  return detail::total_node(op, arrays...);
 }
 
 template <detail::subject X>

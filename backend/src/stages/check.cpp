@@ -1,0 +1,78 @@
+// The stage that checks lengths and indices before anything is written.
+#include "stages/check.hpp"
+
+#include "kernels/walk.hpp"
+
+#include <cmath>
+#include <cstring>
+
+namespace weft::detail {
+namespace {
+
+// Longer than any axis, and far enough from overflow to be scaled.
+constexpr index_t longest = index_t{1} << 58;
+
+/// Turns numbers of any type into int64, and throws at the first that is out of range.
+class check_stage final : public stage {
+ public:
+  check_stage(std::pmr::memory_resource* arena, std::string_view who, const operand& x,
+              index_t bound)
+      : stage(arena, bound == unbounded ? "check lengths" : "check indices", x.shape),
+        who_(who),
+        type_(x.type),
+        bound_(bound) {
+    kind = role::check;
+    granule = domain;  // One task, so that the error always names the first fault.
+    inputs.emplace_back(x);
+    identify(bound);
+  }
+
+  void run(const task& work) const override {
+    auto* results = reinterpret_cast<index_t*>(work.address(output));
+    const std::byte* numbers = work.address(inputs[0]);
+    visit_dtype(type_, [&]<class T>(T number) {
+      index_t position = 0;
+      walk each = walk::over(domain, inputs[0].strides);
+      each.for_each([&] {
+        std::memcpy(&number, numbers + each.offset(inputs[0].strides), sizeof number);
+        results[position] = checked(static_cast<double>(number), position);
+        ++position;
+      });
+    });
+  }
+
+ private:
+  index_t checked(double number, index_t position) const {
+    if (bound_ == unbounded) {
+      if (number < 0 || !std::isfinite(number)) {
+        fail(who_, "the length at index ", position, " is ", number,
+             "; lengths must be finite and not negative");
+      }
+    } else if (number < 0 || number >= static_cast<double>(bound_)) {
+      fail(who_, "index ", number, " at position ", position, " is outside [0, ", bound_, ")");
+    }
+    return static_cast<index_t>(std::min(number, static_cast<double>(longest)));
+  }
+
+  std::string_view who_;
+  dtype type_;
+  index_t bound_;
+};
+
+}  // namespace
+
+operand add_check(graph& stages, std::string_view who, const operand& x, index_t bound) {
+  return stages.add(stages.make<check_stage>(who, x, bound), dtype::int64, x.shape);
+}
+
+padded_operand add_padding(graph& stages, std::string_view who, padded_operand x,
+                           const operand& lengths, int axis) {
+  const operand checked = add_check(stages, who, lengths, unbounded);
+  const int batch_axis = axis == 0 ? 1 : 0;
+  x.padding.push_back({.lengths = checked.value,
+                       .batch_axis = x.shape[batch_axis] == 1 ? -1 : batch_axis,
+                       .axis = axis});
+  return x;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,13 @@
+// Checks positions that are read from a tensor.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace weft::detail {
+
+inline constexpr index_t unbounded = -1;
+
+/// `x` as int64. Indices must stay below `bound`; lengths are `unbounded`.
+operand add_check(graph& stages, std::string_view who, const operand& x, index_t bound);
+
+}  // namespace weft::detail
