@@ -15,9 +15,10 @@ weft_enable_warnings(weft_test_support)
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Precompiling support/testing.hpp saves about four seconds in each file that uses it. Only for
-# g++: clang's precompiled headers hold absolute paths, so ccache must not share them.
+# g++: clang's precompiled headers hold absolute paths, so ccache must not share them. Only on
+# x86: g++ 12 crashes on SVE intrinsics that come from one.
 function(use_precompiled_header target)
-  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     return()
   endif()
   # g++ forgets the pragmas with which Highway silences its own intrinsics.
