@@ -54,6 +54,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_
   target_compile_options(weft PRIVATE -mstringop-strategy=libcall)
 endif()
 
+# g++ 12 crashes in this optimization on the SVE statistics.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set_source_files_properties(backend/src/kernels/reducers.cpp PROPERTIES COMPILE_OPTIONS -fno-ivopts)
+endif()
+
 # Compiling each folder as one file halves the build time. Files that re-include themselves for each
 # target, or that rename a namespace, stay apart.
 if(WEFT_UNITY_BUILD)

@@ -19,12 +19,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 template <class D>
 HWY_INLINE index_t lanes_of(D d) {
-  auto lanes = static_cast<index_t>(hn::Lanes(d));
-#if HWY_HAVE_SCALABLE
-  asm(""
-      : "+r"(lanes));  // g++ 12 crashes while optimizing some loops that step by a scalable size.
-#endif
-  return lanes;
+  return static_cast<index_t>(hn::Lanes(d));
 }
 
 /// `count` elements, with the lanes after them taken from `rest`.
