@@ -85,8 +85,8 @@ struct std::numeric_limits<weft::basic_half<ExponentBits>> {
   static constexpr bool has_quiet_NaN = true;
   static constexpr int digits = 16 - ExponentBits;
 
-  static constexpr half infinity() { return numeric_limits<float>::infinity(); }
-  static constexpr half quiet_NaN() { return numeric_limits<float>::quiet_NaN(); }
+  static constexpr half infinity() { return half::from_bits(0x8000U - (1U << (digits - 1))); }
+  static constexpr half quiet_NaN() { return half::from_bits(0x7FFFU); }
   static constexpr half max() {
     return half::from_bits(static_cast<std::uint16_t>(infinity().bits() - 1));
   }

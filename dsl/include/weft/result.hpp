@@ -41,7 +41,7 @@ class [[nodiscard]] result {
 
  private:
   void throw_if_failed() const {
-    if (!has_value()) throw std::get<weft::error>(state_);
+    if (!has_value()) throw weft::error(std::get<weft::error>(state_));
   }
 
   std::variant<T, weft::error> state_;
