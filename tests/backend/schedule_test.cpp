@@ -69,6 +69,13 @@ TEST_CASE("padding that feeds a statistic is still multiplied") {
   CHECK(report.gemm_flops == index_t{2} * 32 * 128 * 256 * 256);
 }
 
+TEST_CASE("a sample of length 0 is not multiplied, even for a statistic over its time") {
+  const tensor<int, 1> lengths({4}, {0, 5, 0, 0});
+  const int tokens = GENERATE(16, 1024);
+  const explanation report = main_pipeline(two_threads, lengths, tokens, {8, 1e-5, -1});
+  CHECK(report.gemm_flops == index_t{2} * tokens * 256 * 256);
+}
+
 TEST_CASE("a result of 256 MiB takes under 16 MiB of scratch, however large its groups") {
   const auto [samples, batch_axes] =
       GENERATE(std::pair{2048, 2}, std::pair{2048, 1}, std::pair{2, 1}, std::pair{2048, 0});

@@ -16,6 +16,9 @@
 
 namespace weft::detail {
 
+/// As the axis of a demand: samples are needed whole, unless their length is 0.
+inline constexpr int whole_sample = max_axes - 1;
+
 struct port {
   port() = default;
   explicit port(const operand& x) : value(x.value), map(x.map), offset(x.offset) {}

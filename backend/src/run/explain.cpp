@@ -44,7 +44,9 @@ index_t touched_bytes(const graph& stages, const stage& owner, const port& throu
     const bool repeats = touched.where == place::input && touched.memory.strides[axis] == 0;
     elements *= repeats ? 1 : touched.memory.shape[axis];
   }
-  const auto runs_through = [&](const limit& end) { return through.map[end.axis].axis >= 0; };
+  const auto runs_through = [&](const limit& end) {
+    return through.map[end.axis == whole_sample ? std::max(end.batch_axis, 0) : end.axis].axis >= 0;
+  };
   const bool shrinks = std::ranges::any_of(owner.demands, runs_through) ||
                        std::ranges::any_of(owner.paddings, runs_through);
   const double share =

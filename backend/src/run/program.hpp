@@ -110,7 +110,8 @@ void program::split_at_limits(const stage& owner, std::size_t next, task& work,
   const index_t full_extent = work.extent[end.axis];
   const index_t full_live = work.live[end.axis];
   const auto length_of = [&](index_t sample) {
-    return std::clamp<index_t>(end_of(end, first + sample) - work.first[end.axis], 0, full_extent);
+    const index_t most = end.axis == whole_sample ? 1 : full_extent;
+    return std::clamp<index_t>(end_of(end, first + sample) - work.first[end.axis], 0, most);
   };
   // Runs along an axis that the stage sums over decide its rounding, so they ignore the tile.
   const bool is_summed = owner.output.map[batch].axis < 0;
@@ -127,7 +128,7 @@ void program::split_at_limits(const stage& owner, std::size_t next, task& work,
       work.extent[batch] = stop - start;
       work.live[batch] = std::clamp<index_t>(live - start, 0, stop - start);
     }
-    if (next < demands) work.extent[end.axis] = length;
+    if (next < demands) work.extent[end.axis] = std::min(full_extent, length);
     work.live[end.axis] = std::min(full_live, length);
     split_at_limits(owner, next + 1, work, visit);
   }

@@ -10,15 +10,20 @@ namespace {
 
 using limit_list = std::pmr::vector<limit>;
 
+/// What is left of a limit whose axis cannot be followed.
+limit only_empty_samples(const limit& end) {
+  return {.lengths = end.lengths, .batch_axis = end.batch_axis, .axis = whole_sample};
+}
+
 /// `end`, with positions then rounded up to a multiple of `divisor` and scaled to `multiplier`.
-std::optional<limit> rescaled(limit end, index_t divisor, index_t multiplier) {
+limit rescaled(limit end, index_t divisor, index_t multiplier) {
   if (end.multiplier % divisor == 0) {
     end.multiplier = end.multiplier / divisor * multiplier;
   } else if (divisor % end.multiplier == 0) {
     end.divisor *= divisor / end.multiplier;
     end.multiplier = multiplier;
   } else {
-    return std::nullopt;
+    return only_empty_samples(end);
   }
   return end;
 }
@@ -27,11 +32,11 @@ bool is_one_to_one(const axis_map& map) { return map.step == 1 && map.divisor ==
 
 /// A limit on a stage's domain, as one on the value that it reads.
 std::optional<limit> to_value(limit end, const port& input) {
-  if (!input.splits(end.axis)) return std::nullopt;
   if (end.batch_axis >= 0) {
     if (!input.splits(end.batch_axis) || !is_one_to_one(input.map[end.batch_axis])) return {};
     end.batch_axis = input.map[end.batch_axis].axis;
   }
+  if (!input.splits(end.axis)) return only_empty_samples(end);
   const axis_map& map = input.map[end.axis];
   end.axis = map.axis;
   return rescaled(end, 1, map.step);
@@ -50,20 +55,30 @@ std::optional<limit> to_domain(limit end, const port& output) {
     if (end.batch_axis < 0 || !is_one_to_one(output.map[end.batch_axis])) return std::nullopt;
   }
   end.axis = source_of(end.axis);
-  if (end.axis < 0) return std::nullopt;
+  if (end.axis < 0) return only_empty_samples(end);
   return rescaled(end, output.map[end.axis].step, output.map[end.axis].divisor);
 }
 
 /// A limit that leaves in everything that `a` or `b` does, if they follow the same lengths.
 std::optional<limit> covering(limit a, const limit& b) {
-  if (a.lengths != b.lengths || a.axis != b.axis || a.batch_axis != b.batch_axis ||
-      a.multiplier * b.divisor != b.multiplier * a.divisor) {
-    return std::nullopt;
+  if (a.lengths != b.lengths || a.batch_axis != b.batch_axis) return std::nullopt;
+  if (a.axis != b.axis || a.multiplier * b.divisor != b.multiplier * a.divisor) {
+    return only_empty_samples(a);
   }
   const index_t divisor = std::lcm(a.divisor, b.divisor);
   a.multiplier *= divisor / a.divisor;
   a.divisor = divisor;
   return a;
+}
+
+/// Keeps the list free of limits that others imply.
+void add_limit(limit_list& ends, const limit& added) {
+  const auto implies_added = [&](const limit& known) {
+    return known == added || only_empty_samples(known) == added;
+  };
+  if (std::ranges::any_of(ends, implies_added)) return;
+  std::erase(ends, only_empty_samples(added));
+  ends.push_back(added);
 }
 
 /// The limits past which `reader` leaves `input` unread.
@@ -72,7 +87,7 @@ limit_list unread_past(const stage& reader, const port& input, std::pmr::memory_
   for (const limit_list* source : {&reader.demands, &reader.paddings}) {
     for (const limit& end : *source) {
       const std::optional<limit> moved = to_value(end, input);
-      if (moved && std::ranges::find(ends, *moved) == ends.end()) ends.push_back(*moved);
+      if (moved) add_limit(ends, *moved);
     }
   }
   return ends;
@@ -83,7 +98,7 @@ limit_list shared_limits(const limit_list& these, const limit_list& those) {
   for (const limit& a : these) {
     for (const limit& b : those) {
       const std::optional<limit> both = covering(a, b);
-      if (both && std::ranges::find(shared, *both) == shared.end()) shared.push_back(*both);
+      if (both) add_limit(shared, *both);
     }
   }
   return shared;
@@ -120,7 +135,7 @@ void propagate_demands(graph& stages) {
       const std::optional<limit> moved = to_domain(end, producer->output);
       // Runs of samples start anywhere, which an axis with a granule cannot allow.
       if (moved && (moved->batch_axis < 0 || producer->granule[moved->batch_axis] == 1)) {
-        producer->demands.push_back(*moved);
+        add_limit(producer->demands, *moved);
       }
     }
   }
