@@ -1,6 +1,10 @@
 // One expression of COUNT residual blocks. Each uses the one before it twice.
 #include <weft/weft.hpp>
 
+#ifndef COUNT
+#define COUNT 8
+#endif
+
 using matrix = weft::tensor<float, 2>;
 
 struct block {

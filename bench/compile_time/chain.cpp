@@ -1,6 +1,10 @@
 // One expression of COUNT elementwise ops.
 #include <weft/weft.hpp>
 
+#ifndef COUNT
+#define COUNT 60
+#endif
+
 using row = weft::tensor<float, 1>;
 
 template <int Count>
