@@ -114,6 +114,14 @@ TABLES = [
         {"float": 5},
     ),
     Table(
+        "exp_ratio",
+        "exp(r) = (R + r) / (R - r), with R = 2 + r^2 P(r^2), for |r| <= ln 2 / 2",
+        (0, LN2**2 / 4),
+        lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2) - 2) / z,
+        lambda z: z * mp.sqrt(z) / 2,
+        {"float": 2, "double": 5},
+    ),
+    Table(
         "precise_exp",
         "exp(r) = 1 + r + r^2 / 2 + r^3 P(r) for |r| <= ln 2",
         (-LN2, LN2),

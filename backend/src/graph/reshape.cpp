@@ -66,7 +66,7 @@ operand merge(graph& stages, operand x, const runs& matched) {
     for (int run = 0; run < merged.rank(); ++run) merged[run] = {.axis = run, .step = 1};
     stage& copy = make_copy(stages, "reshape", x, x.type);
     copy.output.map = split(x.shape, matched.of_old, merged);
-    return stages.add(copy, x.type, matched.extents);
+    return stages.add(copy, x.type, matched.extents, stages[x.value].element_bytes);
   }
   if (!is_input) {
     x.shape = matched.extents;

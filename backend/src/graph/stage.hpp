@@ -5,6 +5,8 @@
 // from a whole tensor.
 #pragma once
 
+#include "kernels/caller.hpp"
+
 #include <weft/backend/operand.hpp>
 #include <weft/backend/target.hpp>
 
@@ -57,6 +59,7 @@ struct task {
   std::byte* memo = nullptr;       ///< `memo_bytes`, kept from tile to tile
 
   lookahead* ahead = nullptr;  ///< Null unless this stage prefetches for its pass
+  caller call;
 
   /// The element of `through` that belongs to the box's first index.
   std::byte* address(const port& through) const {
@@ -128,6 +131,7 @@ class stage {
   std::pmr::vector<limit> paddings;
   std::array<std::uint64_t, 4> signature{};
   bool scalar = false;
+  int repeating_axis = -1;  ///< One on which it writes each result `step` times over
   index_t flops_per_index = 0;
   double cycles_per_index = 0.25;  ///< A rough cost, which decides when threads pay
 

@@ -60,6 +60,30 @@ void copy_rows(block to, block from, index_t rows, index_t columns) {
 
 #if HWY_TARGET != HWY_SCALAR
 
+/// Repeats each of `rows` contiguous elements to fill a row of at most half a vector, with the rows
+/// end to end. Leaves the last few rows, and returns how many it has done.
+template <class T>
+index_t spread(T* to, const T* from, index_t rows, index_t columns) {
+  const hn::ScalableTag<T> d;
+  const hn::RebindToFloat<decltype(d)> real;
+  const index_t lanes = lanes_of(d);
+  using real_t = hn::TFromD<decltype(real)>;
+  const auto row_of_lane =
+      hn::Mul(hn::Iota(real, real_t{0.5}), hn::Set(real, 1 / static_cast<real_t>(columns)));
+  const auto sources =
+      hn::IndicesFromVec(d, hn::ConvertTo(hn::RebindToSigned<decltype(d)>(), row_of_lane));
+  const index_t step = static_cast<int>(lanes) / static_cast<int>(columns);
+  index_t row = 0;
+  for (; row + lanes <= rows; row += step) {
+    hn::StoreU(hn::TableLookupLanes(hn::LoadU(d, from + row), sources), d, to + row * columns);
+  }
+  for (; !HWY_MEM_OPS_MIGHT_FAULT && (rows - row) * columns >= lanes; row += step) {
+    const auto few = load_first(d, from + row, rows - row, hn::Zero(d));
+    hn::StoreU(hn::TableLookupLanes(few, sources), d, to + row * columns);
+  }
+  return row;
+}
+
 /// A vector made of 128-bit pieces that lie `stride` bytes apart.
 template <class D>
 HWY_INLINE hn::Vec<D> load_pieces(D d, const std::byte* from, index_t stride) {
@@ -125,11 +149,26 @@ void transpose(block to, block from, index_t rows, index_t columns) {
 #endif
 
 template <class T>
+void fill_rows(const block& to, const block& from, index_t rows, index_t columns) {
+  index_t done = 0;
+#if HWY_TARGET != HWY_SCALAR
+  constexpr index_t size = sizeof(T);
+  if constexpr (size >= 4) {
+    if (from.row_stride == size && to.row_stride == columns * size &&
+        2 * columns <= lanes_of(hn::ScalableTag<T>{})) {
+      done = spread(typed<T>(to), typed<T>(from), rows, columns);
+    }
+  }
+#endif
+  copy_rows<T, true>(to.at(done, 0), from.at(done, 0), rows - done, columns);
+}
+
+template <class T>
 void copy_block_of(const block& to, const block& from, index_t rows, index_t columns) {
   constexpr index_t size = sizeof(T);
   if (to.column_stride == size && columns > 1) {
     if (from.column_stride == size) return copy_rows<T, false>(to, from, rows, columns);
-    if (from.column_stride == 0) return copy_rows<T, true>(to, from, rows, columns);
+    if (from.column_stride == 0) return fill_rows<T>(to, from, rows, columns);
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (size >= 4) {
       if (from.row_stride == size) return transpose<T>(to, from, rows, columns);

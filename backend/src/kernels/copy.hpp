@@ -29,10 +29,6 @@ using block_copier = void (*)(const block& to, const block& from, index_t rows, 
 
 block_copier block_copier_for(target_id target);
 
-/// Copies a box of any rank.
-void copy_box(block_copier copy, const dims& extent, std::byte* to, const dims& to_strides,
-              std::byte* from, const dims& from_strides, index_t element_bytes);
-
 /// The loop that converts one element type to another.
 loop_kernel conversion_kernel(target_id target, dtype to, dtype from);
 

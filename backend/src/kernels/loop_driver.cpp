@@ -16,10 +16,11 @@ bool is_one_element(const block& rows) { return rows.row_stride == 0 && rows.col
 /// Runs a loop over two-dimensional blocks, given by each operand's `rows`.
 class block_driver {
  public:
-  block_driver(const loop_kernel& kernel, block_copier copy, std::span<loop_operand> operands,
-               std::byte* workspace)
+  block_driver(const loop_kernel& kernel, const caller& call, std::span<loop_operand> operands,
+               std::byte* workspace, bool by_rows)
       : kernel_(kernel),
-        copy_(copy),
+        by_rows_(by_rows),
+        call_(call),
         operands_(operands),
         buffers_(workspace),
         inputs_(reinterpret_cast<loop_input*>(buffer(operands.size()))) {}
@@ -32,13 +33,12 @@ class block_driver {
     for (std::size_t k = 1; k < operands_.size(); ++k) {
       const block& from = operands_[k].rows;
       in_place |= from.data == to.data;
-      contiguous &= from.column_stride == operands_[k].element_bytes || operands_[k].uniform;
+      contiguous &= from.column_stride == operands_[k].element_bytes || is_scalar(operands_[k]);
       inputs_[k - 1] = {from.data, from.row_stride, from.column_stride};
     }
     // The overlapping last vector would read what the one before it has just written.
     const index_t tail = in_place ? columns % kernel_.lanes : 0;
-    if (contiguous && tail == 0)
-      return kernel_.run({rows, columns, to.data, to.row_stride, inputs_});
+    if (contiguous && tail == 0) return call_long_kernel(rows, columns, to);
     run_long(rows, columns - tail);
     if (tail > 0) run_short(rows, columns - tail, tail);
   }
@@ -46,6 +46,16 @@ class block_driver {
  private:
   std::byte* buffer(std::size_t operand) const {
     return buffers_ + static_cast<index_t>(operand) * loop_buffer_bytes;
+  }
+
+  /// Whether the loop for long rows reads just one element of each row.
+  bool is_scalar(const loop_operand& input) const {
+    return input.kind == input_kind::uniform || (by_rows_ && input.kind == input_kind::grouped);
+  }
+
+  void call_long_kernel(index_t rows, index_t columns, const block& to) const {
+    call_.loop(by_rows_ ? kernel_.run_by_rows : kernel_.run,
+               {rows, columns, to.data, to.row_stride, inputs_}, operands_.size() - 1);
   }
 
   /// The operand's buffer as rows of `columns` elements, end to end.
@@ -58,7 +68,7 @@ class block_driver {
   block buffered(std::size_t operand, const block& from, index_t rows, index_t columns) {
     loop_operand& input = operands_[operand];
     const block to = packed(operand, columns);
-    if (input.buffered_from != from.data) copy_(to, from, rows, columns, input.element_bytes);
+    if (input.buffered_from != from.data) call_.copy(to, from, rows, columns, input.element_bytes);
     input.buffered_from = from.data;
     return to;
   }
@@ -75,7 +85,9 @@ class block_driver {
     index_t row_step = rows;
     index_t column_step = columns;
     for (const loop_operand& each : operands_) {
-      if (each.rows.column_stride == each.element_bytes || is_one_element(each.rows)) continue;
+      if (each.rows.column_stride == each.element_bytes || is_one_element(each.rows) ||
+          is_scalar(each))
+        continue;
       row_step = std::min(row_step, buffer_elements / kernel_.lanes);
       if (each.rows.column_stride == 0) continue;
       // Leaves room for the last block to take a remainder that is shorter than a vector.
@@ -96,7 +108,7 @@ class block_driver {
     for (std::size_t k = 1; k < operands_.size(); ++k) {
       block from = operands_[k].rows.at(row, column);
       const bool repeats = from.column_stride == 0;
-      if (from.column_stride != operands_[k].element_bytes && !operands_[k].uniform) {
+      if (from.column_stride != operands_[k].element_bytes && !is_scalar(operands_[k])) {
         const bool same_rows = from.row_stride == 0;
         from = buffered(k, from, same_rows ? 1 : rows, repeats ? kernel_.lanes : columns);
         if (same_rows) from.row_stride = 0;
@@ -106,8 +118,8 @@ class block_driver {
     const block to = operands_[0].rows.at(row, column);
     const bool direct = to.column_stride == operands_[0].element_bytes;
     const block written = direct ? to : packed(0, columns);
-    kernel_.run({rows, columns, written.data, written.row_stride, inputs_});
-    if (!direct) copy_(to, written, rows, columns, operands_[0].element_bytes);
+    call_long_kernel(rows, columns, written);
+    if (!direct) call_.copy(to, written, rows, columns, operands_[0].element_bytes);
   }
 
   /// Lays rows shorter than a vector end to end.
@@ -130,22 +142,25 @@ class block_driver {
     };
     for (std::size_t k = 1; k < operands_.size(); ++k) {
       block from = operands_[k].rows.at(row, column);
-      if (!is_flat(k) && !operands_[k].uniform) from = buffered(k, from, rows, columns);
-      if (count < kernel_.lanes && !operands_[k].uniform) {
+      const bool uniform = operands_[k].kind == input_kind::uniform;
+      if (!is_flat(k) && !uniform) from = buffered(k, from, rows, columns);
+      if (count < kernel_.lanes && !uniform) {
         // Spare lanes repeat a real element, since a user's function will see them.
-        copy_(from.at(0, count), {from.data, 0, 0}, 1, kernel_.lanes - count, from.column_stride);
+        call_.copy(from.at(0, count), {from.data, 0, 0}, 1, kernel_.lanes - count,
+                   from.column_stride);
       }
       inputs_[k - 1] = {from.data, 0, operands_[k].element_bytes};
     }
     const block to = operands_[0].rows.at(row, column);
     const block written = is_flat(0) ? to : packed(0, columns);
-    kernel_.run({1, std::max(count, kernel_.lanes), written.data, 0, inputs_});
-    if (!is_flat(0)) copy_(to, written, rows, columns, operands_[0].element_bytes);
+    call_.loop(kernel_.run, {1, std::max(count, kernel_.lanes), written.data, 0, inputs_},
+               operands_.size() - 1);
+    if (!is_flat(0)) call_.copy(to, written, rows, columns, operands_[0].element_bytes);
   }
 
   const loop_kernel& kernel_;
-
-  block_copier copy_;
+  bool by_rows_;
+  const caller& call_;
   std::span<loop_operand> operands_;
   std::byte* buffers_;
   loop_input* inputs_;
@@ -155,7 +170,7 @@ class block_driver {
 
 }  // namespace
 
-void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent,
+void drive_loop(const loop_kernel& kernel, const caller& call, const dims& extent,
                 std::span<loop_operand> operands, std::byte* workspace) {
   walk outer(extent, [&](int axis, walk_axis inner) {
     return std::ranges::all_of(operands, [&](const loop_operand& each) {
@@ -179,7 +194,12 @@ void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent
     return std::min(along.extent, enough) + enough * transposed_operands(along);
   });
 
-  block_driver driver(kernel, copy, operands, workspace);
+  const bool by_rows =
+      kernel.run_by_rows != nullptr &&
+      std::ranges::none_of(operands, [&](const loop_operand& each) {
+        return each.kind == input_kind::grouped && (*each.strides)[columns.axis] != 0;
+      });
+  block_driver driver(kernel, call, operands, workspace, by_rows);
   outer.for_each([&] {
     for (loop_operand& each : operands) {
       const dims& strides = *each.strides;

@@ -4,15 +4,18 @@
 // rows, transposes, odd strides, tails written in place) passes through small buffers here.
 #pragma once
 
-#include "kernels/copy.hpp"
+#include "kernels/caller.hpp"
 
 namespace weft::detail {
+
+/// What the form of a loop says of an input.
+enum class input_kind { streamed, grouped, uniform };
 
 struct loop_operand {
   std::byte* data;
   const dims* strides;
   index_t element_bytes;
-  bool uniform = false;  ///< The loop reads it once, as a scalar
+  input_kind kind = input_kind::streamed;
 
   // The driver's own notes.
   block rows = {};
@@ -34,7 +37,7 @@ constexpr index_t loop_workspace_bytes(index_t operands) {
 
 /// Runs `kernel` over a box that is not empty. The first operand is the output, and may equal an
 /// input.
-void drive_loop(const loop_kernel& kernel, block_copier copy, const dims& extent,
+void drive_loop(const loop_kernel& kernel, const caller& call, const dims& extent,
                 std::span<loop_operand> operands, std::byte* workspace);
 
 }  // namespace weft::detail

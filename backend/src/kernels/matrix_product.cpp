@@ -36,7 +36,7 @@ matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, 
                                   index_t columns, index_t depth, bool by_columns)
     : target_(target),
       kernels_(gemm_kernels_for<T>(target)),
-      copy_(block_copier_for(target)),
+      unrecorded_(target),
       a_type_(a_type),
       b_type_(b_type),
       alpha_(alpha),
@@ -68,12 +68,12 @@ index_t matrix_product<T>::workspace_bytes() const {
 template <class T>
 void matrix_product<T>::import(const block& to, const block& from, dtype type, index_t rows,
                                index_t columns, std::byte* workspace) const {
-  if (type == dtype_of<T>) return copy_(to, from, rows, columns, sizeof(T));
+  if (type == dtype_of<T>) return unrecorded_.copy(to, from, rows, columns, sizeof(T));
   const dims to_strides(std::array{to.row_stride, to.column_stride});
   const dims from_strides(std::array{from.row_stride, from.column_stride});
   std::array operands{loop_operand{to.data, &to_strides, sizeof(T)},
                       loop_operand{from.data, &from_strides, size_of(type)}};
-  drive_loop(conversion_kernel(target_, dtype_of<T>, type), copy_, std::array{rows, columns},
+  drive_loop(conversion_kernel(target_, dtype_of<T>, type), unrecorded_, std::array{rows, columns},
              operands, workspace);
 }
 
@@ -91,8 +91,8 @@ void matrix_product<T>::pack(T* panels, const block& b, index_t depth, index_t c
       // Leftover lanes are multiplied too, and stale subnormals there would be slow.
       T zero = 0;
       if (width % lanes() == 0) continue;
-      copy_(panel.at(0, width), {reinterpret_cast<std::byte*>(&zero), 0, 0}, rows,
-            round_up(width, lanes()) - width, sizeof(T));
+      unrecorded_.copy(panel.at(0, width), {reinterpret_cast<std::byte*>(&zero), 0, 0}, rows,
+                       round_up(width, lanes()) - width, sizeof(T));
     }
   }
 }
@@ -167,7 +167,9 @@ void matrix_product<T>::run_block(const call& product, index_t k, index_t column
     const auto [matrix, first_row, first_column] = product.b_position;
     const packing_key key{matrix, first_row + k, first_column + column, part.depth, part.columns};
     if (*product.key != key) {
-      pack(product.panels, product.b.at(k, column), part.depth, part.columns, product.workspace);
+      product.make([this, to = product.panels, from = product.b.at(k, column), depth = part.depth,
+                    columns = part.columns,
+                    workspace = product.workspace] { pack(to, from, depth, columns, workspace); });
       *product.key = key;
     }
     part.b = product.panels;
@@ -186,7 +188,12 @@ void matrix_product<T>::run_rows(const call& product, index_t k, gemm_block<T> p
     part.a = typed<T>(a);
     part.a_stride = a.row_stride / size;
     part.a_depth_stride = a.column_stride / size;
-    kernel(part);
+    product.make([=] { kernel(part); });
+  };
+  const auto import_a = [&](const block& to, const block& from, index_t rows, index_t columns) {
+    product.make([=, this, workspace = product.workspace] {
+      import(to, from, a_type_, rows, columns, workspace);
+    });
   };
   const index_t reach = part.depth * std::abs(product.a.column_stride);
   if (a_type_ == dtype_of<T> &&
@@ -204,9 +211,9 @@ void matrix_product<T>::run_rows(const call& product, index_t k, gemm_block<T> p
     part.c = c + row * part.c_stride;
     const block from = product.a.at(row, k);
     if (transposed) {
-      import(to.transposed(), from.transposed(), a_type_, part.depth, part.rows, product.workspace);
+      import_a(to.transposed(), from.transposed(), part.depth, part.rows);
     } else {
-      import(to, from, a_type_, part.rows, part.depth, product.workspace);
+      import_a(to, from, part.rows, part.depth);
     }
     multiply(to);
   }

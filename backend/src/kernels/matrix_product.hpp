@@ -2,7 +2,7 @@
 // read.
 #pragma once
 
-#include "kernels/copy.hpp"
+#include "kernels/caller.hpp"
 #include "kernels/gemm.hpp"
 
 #include <array>
@@ -33,6 +33,7 @@ class matrix_product {
     packing_key* key;
     T* panels;  ///< What `key` describes
     lookahead* ahead;
+    caller make;
   };
 
   /// No call is larger than `columns` and `depth`. With `by_columns`, b is never packed: its
@@ -71,7 +72,7 @@ class matrix_product {
 
   target_id target_;
   gemm_kernels<T> kernels_;
-  block_copier copy_;
+  caller unrecorded_;  ///< For the steps within one call
   dtype a_type_;
   dtype b_type_;
   T alpha_;

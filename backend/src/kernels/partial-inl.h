@@ -47,6 +47,13 @@ HWY_INLINE void store_first(hn::Vec<D> values, D d, hn::TFromD<D>* to, index_t c
 #endif
 }
 
+/// The whole vector, unless there is room for only `count` elements.
+template <class D>
+HWY_INLINE void store_up_to(hn::Vec<D> values, D d, hn::TFromD<D>* to, index_t count) {
+  if (count >= lanes_of(d)) return hn::StoreU(values, d, to);
+  store_first(values, d, to, count);
+}
+
 }  // namespace weft::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

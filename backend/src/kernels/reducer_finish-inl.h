@@ -51,11 +51,16 @@ class result_writer {
   T* to_;
 };
 
-/// `1 / sqrt(x + epsilon)`, kept finite so that a constant group gives 0 even with no epsilon.
+/// `1 / sqrt(sum / count + epsilon)`, kept finite so that a constant group gives 0 even with no
+/// epsilon.
 template <class T, class D, class V>
-HWY_INLINE V inverse_root(D d, V x, double epsilon) {
+HWY_INLINE V inverse_root(D d, V sum, V count, double epsilon) {
   const V largest = hn::Set(d, std::numeric_limits<T>::max());
-  const V inverse = hn::Div(hn::Set(d, 1), hn::Sqrt(hn::Add(x, hn::Set(d, epsilon))));
+  const V added = hn::Set(d, epsilon);
+  // One division does for floats, whose sums leave the quotient far from double's limits.
+  const V inverse = std::same_as<T, float>
+                        ? hn::Sqrt(hn::Div(count, hn::MulAdd(count, added, sum)))
+                        : hn::Div(hn::Set(d, 1), hn::Sqrt(hn::Add(hn::Div(sum, count), added)));
   return hn::IfThenElse(hn::Gt(inverse, largest), largest, inverse);
 }
 
@@ -82,15 +87,15 @@ void finish_real(state_batch<double>& batch, index_t groups, const finishing& ho
       case summary::min: write(hn::IfThenElse(hn::Eq(b, b), a, b)); break;
       case summary::finite: write(hn::IfThenElseZero(hn::Eq(a, a), one)); break;
       case summary::norm: result_writer<double>(results, i)(hn::Sqrt(a)); break;
-      case summary::inverse_rms: write(inverse_root<T>(d, hn::Div(a, divisor), how.epsilon)); break;
+      case summary::inverse_rms: write(inverse_root<T>(d, a, divisor, how.epsilon)); break;
       case summary::variance: write(hn::Div(b, divisor)); break;
       case summary::normalizer:
       case summary::moments: {
-        const auto variance = hn::Div(b, divisor);
-        const auto scale = inverse_root<T>(d, variance, how.epsilon);
+        const auto scale = inverse_root<T>(d, b, divisor, how.epsilon);
         write(hn::Mul(hn::Sub(write(a, field::centre), a), scale), field::offset);
         write(scale, field::scale);
-        write(variance, field::variance);
+        if (how.kind == summary::normalizer) break;
+        write(hn::Div(b, divisor), field::variance);
         write(count, field::count);
       }
     }

@@ -35,10 +35,11 @@ void drive(target_id target, const loop_body& body, std::span<const direct_opera
     for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
       strides[k].push_back(x.shape[axis] == 1 ? 0 : x.strides[axis] * x.element_bytes);
     }
-    driven[k] = {bytes_of(x), &strides[k], x.element_bytes, k > 0 && x.shape.empty()};
+    driven[k] = {bytes_of(x), &strides[k], x.element_bytes,
+                 k > 0 && x.shape.empty() ? input_kind::uniform : input_kind::streamed};
   }
   alignas(64) std::byte workspace[loop_workspace_bytes(most_operands)];
-  drive_loop(body.kernel, block_copier_for(target), operands[0].shape,
+  drive_loop(body.kernel, caller(target), operands[0].shape,
              std::span(driven).first(operands.size()), workspace);
 }
 

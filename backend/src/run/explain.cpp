@@ -22,12 +22,15 @@ struct work_done {
 std::vector<work_done> count_work(program& schedule) {
   schedule.run_checks();
   std::vector<work_done> counts(schedule.stages().stages.size());
-  for (const pass& each : schedule.passes()) {
-    for (const index_t tile : ranges::views::iota(index_t{0}, each.tiles())) {
-      schedule.for_each_task(each, tile, 0, [&](const stage& owner, const task& work) {
-        counts[static_cast<std::size_t>(owner.id)].computed += volume(work.live);
-        counts[static_cast<std::size_t>(owner.id)].written += volume(work.extent);
-      });
+  const auto count = [&](const stage& owner, const task& work) {
+    counts[static_cast<std::size_t>(owner.id)].computed += volume(work.live);
+    counts[static_cast<std::size_t>(owner.id)].written += volume(work.extent);
+  };
+  for (const wave& within : schedule.waves()) {
+    for (const pass& each : within.passes) {
+      for (const index_t tile : ranges::views::iota(index_t{0}, each.tiles())) {
+        schedule.for_each_task(each, tile, schedule.worker_for(within, 0, {}), count);
+      }
     }
   }
   return counts;
@@ -105,10 +108,10 @@ explanation describe(program& schedule, const std::vector<work_done>& counts,
                      const std::vector<double>& seconds) {
   const graph& stages = schedule.stages();
   explanation report;
-  for (const pass& each : schedule.passes()) {
+  const auto add_pass = [&](const pass& each, index_t threads) {
     explanation::pass& described = report.passes.emplace_back();
     described.tiles = each.tiles();
-    described.threads = each.threads;
+    described.threads = static_cast<int>(std::min(threads, each.tiles()));
     for (const stage* member : each.stages) {
       if (member->idle) continue;
       const auto id = static_cast<std::size_t>(member->id);
@@ -119,10 +122,13 @@ explanation describe(program& schedule, const std::vector<work_done>& counts,
       if (member->kind == role::product) report.gemm_flops += entry.flops;
     }
     report.bytes_moved += bytes_moved(stages, each, counts);
-    report.threads = std::max(report.threads, each.threads);
+  };
+  for (const wave& within : schedule.waves()) {
+    for (const pass& each : within.passes) add_pass(each, within.threads);
   }
+  report.threads = schedule.threads();
   list_buffers(stages, report);
-  report.scratch_bytes = schedule.layout().total_bytes;
+  report.scratch_bytes = schedule.scratch_bytes();
   report.instruction_set = name_of(stages.target);
   return report;
 }

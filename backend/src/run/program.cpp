@@ -18,6 +18,12 @@ constexpr index_t most_arena_scratch = 64 << 10;
 // With this much of the stack, a small evaluation never reaches the heap.
 constexpr std::size_t stack_bytes = 96 << 10;
 
+// Working out a stage's calls takes a few hundred cycles. Past this, that is not worth saving.
+constexpr double most_recorded_cycles_per_stage = 20'000;
+
+// Room for the calls of about a dozen samples with different lengths.
+constexpr std::size_t recorded_bytes_per_stage = 3 << 10;
+
 const options& checked(const options& settings) {
   if (settings.threads < 0) fail("options", "threads is ", settings.threads, "; use 0 or more");
   if (settings.tile_bytes < 0) {
@@ -37,10 +43,25 @@ program::program(const options& settings, purpose use, graph_source source,
     : arena_(initial.data(), initial.size()),
       stages_(&arena_, choose_target(checked(settings).instruction_set), use),
       passes_(&arena_),
-      flush_denormals_(settings.flush_denormals) {
+      waves_(&arena_),
+      flush_denormals_(settings.flush_denormals),
+      call_(stages_.target) {
   source(stages_);
+  schedule(settings);
+  allocate_scratch();
+  bind_ports(stages_, scratch_);
+  if (use == purpose::run_often && is_worth_recording()) {
+    prepare_recording();
+  } else {
+    for (pass& each : passes_) find_streams(stages_, each);
+  }
+  if (use != purpose::run_once) pack_constants();
+}
+
+void program::schedule(const options& settings) {
   add_writers(stages_);
   find_needed_stages(stages_);
+  drop_repeats(stages_);
   if (settings.fuse) propagate_demands(stages_);
   passes_ = form_passes(stages_, settings);
   delay_unsafe_writes(stages_, passes_);
@@ -52,101 +73,134 @@ program::program(const options& settings, purpose use, graph_source source,
     executor_ = current_executor();
     if (executor_) threads = settings.threads > 0 ? settings.threads : available_cpus();
   }
-  int busiest = 1;
   for (pass& each : passes_) {
     choose_tiles(stages_, each, settings, threads);
-    busiest = std::max(busiest, each.threads);
+    interleave_loops(stages_, each);
   }
-  if (busiest > 1) shares_ = std::make_unique<share[]>(static_cast<std::size_t>(busiest));
+  shared_bytes_ = lay_out_shared_scratch(stages_);
+  waves_ = form_waves(stages_, passes_, settings, threads);
+  scratch_bytes_ = shared_bytes_ + lay_out_thread_scratch(stages_, waves_);
+}
 
-  layout_ = lay_out_scratch(stages_, passes_);
-  if (layout_.total_bytes > most_arena_scratch || poisoned) {
-    large_scratch_ = allocate(layout_.total_bytes);
+int program::threads() const {
+  return waves_.empty() ? 1 : std::ranges::max(waves_, {}, &wave::threads).threads;
+}
+
+void program::allocate_scratch() {
+  if (threads() > 1) shares_ = std::make_unique<share[]>(static_cast<std::size_t>(threads()));
+  const auto bytes = static_cast<std::size_t>(scratch_bytes_);
+  if (scratch_bytes_ > most_arena_scratch || poisoned) {
+    large_scratch_ = allocate(scratch_bytes_);
     scratch_ = static_cast<std::byte*>(large_scratch_.get());
   } else {
-    scratch_ = static_cast<std::byte*>(
-        arena_.allocate(static_cast<std::size_t>(layout_.total_bytes) + 1, 64));
+    scratch_ = static_cast<std::byte*>(arena_.allocate(bytes + 1, 64));
   }
-  if (poisoned) std::memset(scratch_, 0xFF, static_cast<std::size_t>(layout_.total_bytes));
-  bind_ports(stages_, scratch_);
-  for (pass& each : passes_) find_streams(stages_, each);
+  if (poisoned) std::memset(scratch_, 0xFF, bytes);
+}
 
-  for (const pass& each : passes_) {
-    for (stage* member : each.stages) {
-      const bool will_run = use != purpose::explain || member->early;
-      if (member->packed_bytes == 0 || !will_run || volume(member->domain) == 0) continue;
-      member->pack(scratch_ + member->packed_offset,
-                   thread_scratch(each, 0) + each.workspace_offset);
-    }
+bool program::is_worth_recording() const {
+  double cycles = 0;
+  for (const pass& each : passes_) cycles += each.cycles();
+  const auto count = static_cast<double>(stages_.stages.size());
+  return threads() == 1 && cycles < most_recorded_cycles_per_stage * count;
+}
+
+void program::prepare_recording() {
+  const std::size_t bytes = recorded_bytes_per_stage * stages_.stages.size();
+  recording_ = recording({static_cast<std::byte*>(arena_.allocate(bytes)), bytes});
+  for (const stage* each : stages_.stages) {
+    if (each->kind != role::check) continue;
+    // The first run compares its lengths with these.
+    std::memset(each->output.base, 0,
+                static_cast<std::size_t>(stages_[each->output.value].bytes()));
   }
 }
 
-std::byte* program::thread_scratch(const pass& running, int thread) const {
-  return scratch_ + layout_.shared_bytes + thread * running.thread_bytes;
+void program::pack_constants() {
+  for (const wave& within : waves_) {
+    for (const pass& each : within.passes) {
+      for (stage* member : each.stages) {
+        const bool will_run = stages_.use != purpose::explain || member->early;
+        if (member->packed_bytes == 0 || !will_run || volume(member->domain) == 0) continue;
+        member->pack(scratch_ + member->packed_offset,
+                     worker_for(within, 0, call_).scratch + each.workspace_offset);
+      }
+    }
+  }
 }
 
 template <class Visit>
-void program::run_pass(const pass& running, const Visit& visit) {
-  const float_mode mode = current_float_mode() | (flush_denormals_ ? flush_denormals_bits : 0);
-  const auto work_as = [&](int thread, const auto& take_tiles) {
-    const float_mode_scope scope(mode);
-    std::byte* scratch = thread_scratch(running, thread);
-    for (const stage* each : running.stages) {
-      if (each->memo_bytes > 0)
-        std::memset(scratch + each->memo_offset, 0, stage::memo_header_bytes);
+void program::run_wave(const wave& running, const caller& call, const Visit& visit) {
+  if (running.threads > 1) return run_on_threads(running, visit);
+  const worker alone = worker_for(running, 0, call);
+  for (const pass& each : running.passes) {
+    alone.enter(each);
+    for (index_t tile = 0, tiles = each.tiles(); tile < tiles; ++tile) {
+      for_each_task(each, tile, alone, visit);
     }
-    take_tiles([&](index_t tile) { for_each_task(running, tile, thread, visit); });
-  };
-  const index_t tiles = running.tiles();
-  if (running.threads == 1) {
-    return work_as(0, [&](const auto& run_tile) {
-      for (index_t tile = 0; tile < tiles; ++tile) run_tile(tile);
-    });
   }
+}
 
+template <class Visit>
+void program::run_on_threads(const wave& running, const Visit& visit) {
   const std::span<share> shares(shares_.get(), static_cast<std::size_t>(running.threads));
   index_t dealt = 0;
   for (share& each : shares) {
-    each.next.store(tiles * dealt / running.threads, std::memory_order_relaxed);
-    each.end = tiles * ++dealt / running.threads;
+    each.next.store(running.tiles * dealt / running.threads, std::memory_order_relaxed);
+    each.end = running.tiles * ++dealt / running.threads;
   }
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
-  const auto worker = [&](int thread) noexcept {
+  const auto take_tiles = [&](int thread) {
+    const worker self = worker_for(running, thread, call_);
+    const pass* entered = nullptr;
+    for (std::size_t turn = 0; turn < shares.size(); ++turn) {
+      share& from = shares[(static_cast<std::size_t>(thread) + turn) % shares.size()];
+      while (!failed.load(std::memory_order_relaxed)) {
+        const index_t tile = from.next.fetch_add(1, std::memory_order_relaxed);
+        if (tile >= from.end) break;
+        const pass& owner = running.pass_of(tile);
+        if (std::exchange(entered, &owner) != &owner) self.enter(owner);
+        for_each_task(owner, tile - owner.first_tile, self, visit);
+      }
+    }
+  };
+  const auto work = [&, mode = current_float_mode()](int thread) noexcept {
     try {
-      work_as(thread, [&](const auto& run_tile) {
-        for (std::size_t turn = 0; turn < shares.size(); ++turn) {
-          share& from = shares[(static_cast<std::size_t>(thread) + turn) % shares.size()];
-          while (!failed.load(std::memory_order_relaxed)) {
-            const index_t tile = from.next.fetch_add(1, std::memory_order_relaxed);
-            if (tile >= from.end) break;
-            run_tile(tile);
-          }
-        }
-      });
+      const float_mode_scope scope(mode);
+      take_tiles(thread);
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
-  (*executor_)(running.threads, std::cref(worker));
+  (*executor_)(running.threads, std::cref(work));
   if (failure) std::rethrow_exception(failure);
 }
 
 void program::run() {
-  for (const pass& each : passes_) run_pass(each, run_task);
+  const flushing_scope scope(flush_denormals_);
+  if (recording_.replay()) return;
+  recording_.start();
+  const caller call = call_.noting_in(recording_.has_memory() ? &recording_ : nullptr);
+  for (const wave& each : waves_) run_wave(each, call, run_task);
+  recording_.finish();
 }
 
 void program::run_checks() {
-  for (const pass& each : passes_) {
-    if (std::ranges::any_of(each.stages, &stage::early)) run_pass(each, run_task);
+  const flushing_scope scope(flush_denormals_);
+  recording_.discard();
+  for (const wave& each : waves_) {
+    if (each.passes[0].stages[0]->early) run_wave(each, call_, run_task);
   }
 }
 
 std::vector<double> program::run_timed() {
   using clock = std::chrono::steady_clock;
+  const flushing_scope scope(flush_denormals_);
+  recording_.discard();
   std::vector<std::atomic<clock::rep>> ticks(stages_.stages.size());
-  for (const pass& each : passes_) {
-    run_pass(each, [&](const stage& owner, const task& work) {
+  for (const wave& each : waves_) {
+    run_wave(each, call_, [&](const stage& owner, const task& work) {
       const clock::time_point start = clock::now();
       owner.run(work);
       ticks[static_cast<std::size_t>(owner.id)] += (clock::now() - start).count();

@@ -5,8 +5,23 @@
 #include "schedule/schedule.hpp"
 
 #include <atomic>
+#include <cstring>
 
 namespace weft::detail {
+
+/// One thread's means to run tiles.
+struct worker {
+  /// Comes before the tiles of each pass.
+  void enter(const pass& next) const {
+    for (const stage* each : next.stages) {
+      if (each->memo_bytes > 0)
+        std::memset(scratch + each->memo_offset, 0, stage::memo_header_bytes);
+    }
+  }
+
+  std::byte* scratch;
+  caller call;
+};
 
 class program {
  public:
@@ -23,12 +38,17 @@ class program {
   std::vector<double> run_timed();
 
   const graph& stages() const { return stages_; }
-  const pass_list& passes() const { return passes_; }
-  const scratch_layout& layout() const { return layout_; }
+  const wave_list& waves() const { return waves_; }
+  index_t scratch_bytes() const { return scratch_bytes_; }
+  int threads() const;
+
+  worker worker_for(const wave& running, int thread, const caller& call) const {
+    return {scratch_ + shared_bytes_ + thread * running.thread_bytes, call};
+  }
 
   /// Calls `visit(stage, task)` for each piece of work in one tile of a pass.
   template <class Visit>
-  void for_each_task(const pass& of, index_t tile, int thread, const Visit& visit) const;
+  void for_each_task(const pass& of, index_t tile, const worker& self, const Visit& visit) const;
 
  private:
   /// The tiles that one thread starts with. Those that finish early help the others.
@@ -37,20 +57,30 @@ class program {
     index_t end;
   };
 
+  void schedule(const options& settings);
+  void allocate_scratch();
+  bool is_worth_recording() const;
+  void prepare_recording();
+  void pack_constants();
+
   template <class Visit>
-  void run_pass(const pass& running, const Visit& visit);
+  void run_wave(const wave& running, const caller& call, const Visit& visit);
+  template <class Visit>
+  void run_on_threads(const wave& running, const Visit& visit);
   template <class Visit>
   void split_at_limits(const stage& owner, std::size_t next, task& work, const Visit& visit) const;
 
-  std::byte* thread_scratch(const pass& running, int thread) const;
   index_t end_of(const limit& end, index_t entry) const;
 
   std::pmr::monotonic_buffer_resource arena_;
-
   graph stages_;
   pass_list passes_;
-  scratch_layout layout_;
+  wave_list waves_;
   bool flush_denormals_;
+  caller call_;
+  recording recording_;
+  index_t shared_bytes_ = 0;
+  index_t scratch_bytes_ = 0;
   std::shared_ptr<void> large_scratch_;
   std::byte* scratch_ = nullptr;
   std::shared_ptr<const executor> executor_;
@@ -58,8 +88,8 @@ class program {
 };
 
 template <class Visit>
-void program::for_each_task(const pass& of, index_t tile, int thread, const Visit& visit) const {
-  std::byte* scratch = thread_scratch(of, thread);
+void program::for_each_task(const pass& of, index_t tile, const worker& self,
+                            const Visit& visit) const {
   dims position;
   for (int k = of.loops.rank() - 1; k >= 0; --k) {
     if (tile == 0) break;
@@ -74,9 +104,9 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
     ahead.add({start, each.bytes});
   }
   task work;
-
-  work.scratch = scratch;
-  work.workspace = scratch + of.workspace_offset;
+  work.call = self.call;
+  work.scratch = self.scratch;
+  work.workspace = self.scratch + of.workspace_offset;
   for (const stage* each : of.stages) {
     if (each->idle) continue;
     // Each field is set where it stands: copying one that has just been written stalls the CPU.
@@ -89,7 +119,7 @@ void program::for_each_task(const pass& of, index_t tile, int thread, const Visi
           std::min(of.loops[k].tile * unit, each->domain[axis] - start);
     }
     if (volume(work.extent) == 0) continue;
-    work.memo = scratch + each->memo_offset;
+    work.memo = self.scratch + each->memo_offset;
     work.ahead = each == of.fetcher ? &ahead : nullptr;
     split_at_limits(*each, 0, work, visit);
   }

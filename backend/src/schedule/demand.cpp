@@ -28,6 +28,12 @@ limit rescaled(limit end, index_t divisor, index_t multiplier) {
   return end;
 }
 
+/// A loop with a granule takes only whole ones.
+limit in_granules(const limit& end, const stage& owner) {
+  const index_t granule = end.axis == whole_sample ? 1 : owner.granule[end.axis];
+  return rescaled(end, granule, granule);
+}
+
 bool is_one_to_one(const axis_map& map) { return map.step == 1 && map.divisor == 1; }
 
 /// A limit on a stage's domain, as one on the value that it reads.
@@ -39,7 +45,7 @@ std::optional<limit> to_value(limit end, const port& input) {
   if (!input.splits(end.axis)) return only_empty_samples(end);
   const axis_map& map = input.map[end.axis];
   end.axis = map.axis;
-  return rescaled(end, 1, map.step);
+  return rescaled(end, map.divisor, map.step);
 }
 
 /// A limit on a value, as one on the domain of the stage that writes it.
@@ -132,7 +138,8 @@ void propagate_demands(graph& stages) {
     }
     if (!ends) continue;
     for (const limit& end : *ends) {
-      const std::optional<limit> moved = to_domain(end, producer->output);
+      std::optional<limit> moved = to_domain(end, producer->output);
+      if (moved && producer->kind == role::elementwise) moved = in_granules(*moved, *producer);
       // Runs of samples start anywhere, which an axis with a granule cannot allow.
       if (moved && (moved->batch_axis < 0 || producer->granule[moved->batch_axis] == 1)) {
         add_limit(producer->demands, *moved);

@@ -32,12 +32,26 @@ struct pass {
   std::pmr::vector<stream> streams;
   const stage* fetcher = nullptr;  ///< Prefetches the streams
   double fetching_work = 0;        ///< Its multiply-adds in one tile
+  index_t first_tile = 0;          ///< In its wave
+  index_t workspace_offset = 0;    ///< In each thread's scratch
+};
+
+/// Passes whose tiles can run in any order, and which the threads share out together.
+struct wave {
+  explicit wave(std::span<pass> members) : passes(members) {}
+
+  const pass& pass_of(index_t tile) const {
+    return *(std::ranges::upper_bound(passes, tile, {}, &pass::first_tile) - 1);
+  }
+
+  std::span<pass> passes;
+  index_t tiles = 0;
   int threads = 1;
-  index_t workspace_offset = 0;  ///< In each thread's scratch
   index_t thread_bytes = 0;
 };
 
 using pass_list = std::pmr::vector<pass>;
+using wave_list = std::pmr::vector<wave>;
 
 inline constexpr std::string_view needed_by_check = "a check needs it before anything is written";
 
@@ -46,6 +60,9 @@ void add_writers(graph& stages);
 
 /// Drops stages that nothing needs, and marks those that checks need. (demand.cpp)
 void find_needed_stages(graph& stages);
+
+/// Stores a statistic once for each group, where its readers allow. (repeats.cpp)
+void drop_repeats(graph& stages);
 
 /// Carries padding upstream, so that no stage computes what nothing reads. (demand.cpp)
 void propagate_demands(graph& stages);
@@ -62,18 +79,20 @@ void delay_unsafe_writes(graph& stages, pass_list& passes);
 /// Decides whether each value lives in tiles, a buffer or another's memory. (placement.cpp)
 void place_values(graph& stages, pass_list& passes, bool fuse);
 
-/// Sizes the tiles of a pass and sets its threads. (tiling.cpp)
+/// Sizes the tiles of a pass. (tiling.cpp)
 void choose_tiles(const graph& stages, pass& tiled, const options& settings, int threads);
 
-/// One block of scratch: packed constants and buffers, then what each thread has to itself.
-struct scratch_layout {
-  index_t packed_bytes = 0;
-  index_t shared_bytes = 0;
-  index_t total_bytes = 0;
-};
+/// Has neighbouring loops of a pass take turns on short strips. (strips.cpp)
+void interleave_loops(const graph& stages, const pass& within);
 
-/// Gives offsets to buffers, tiles and memos. (scratch.cpp)
-scratch_layout lay_out_scratch(graph& stages, pass_list& passes);
+/// Gives offsets to packed constants and buffers, and returns their bytes. (scratch.cpp)
+index_t lay_out_shared_scratch(graph& stages);
+
+/// Groups passes that can run together, and gives each group its threads. (waves.cpp)
+wave_list form_waves(const graph& stages, pass_list& passes, const options& settings, int threads);
+
+/// Gives offsets to tiles and memos, and returns the bytes of all threads'. (scratch.cpp)
+index_t lay_out_thread_scratch(graph& stages, wave_list& waves);
 
 /// Gives every port its address and strides. (scratch.cpp)
 void bind_ports(graph& stages, std::byte* scratch);
@@ -87,6 +106,9 @@ bool can_write_early(const graph& stages, const stage& writer, const stage& sink
 /// The part of a value of this shape that one tile covers. (loop_nest.cpp)
 dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
                 const per_axis<loop>& loops);
+
+/// How many of `threads` so much work keeps busy. (tiling.cpp)
+index_t useful_threads(double cycles, const options& settings, int threads);
 
 /// The bytes that one tile should keep in cache, and the most that it may. (tiling.cpp)
 index_t usual_tile_bytes();

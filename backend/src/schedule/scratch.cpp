@@ -35,8 +35,8 @@ std::pmr::vector<tenancy> tenancies_of(const graph& stages) {
       tenancies.push_back({home, each->pass, each->pass});
     }
     tenancy* held = &tenancies[static_cast<std::size_t>(at)];
-    // Any stage may consult lengths, whether or not it has a port for them.
-    if (each->kind == role::check) held->last_pass = std::numeric_limits<int>::max();
+    // Any stage may consult lengths, port or no port, and the next run compares its own with them.
+    if (each->kind == role::check) *held = {home, 0, std::numeric_limits<int>::max()};
     for (const stage* reader : stages[each->output.value].readers) {
       held->last_pass = std::max(held->last_pass, reader->pass);
     }
@@ -73,32 +73,39 @@ index_t lay_out_buffers(graph& stages, index_t start) {
   return end;
 }
 
-void lay_out_thread(graph& stages, pass& laid) {
+index_t lay_out_thread(graph& stages, pass& laid) {
+  index_t bytes = 0;
   index_t workspace = 0;
   for (stage* each : laid.stages) {
     workspace = std::max(workspace, each->workspace_bytes);
-    each->memo_offset = reserve(laid.thread_bytes, each->memo_bytes);
+    each->memo_offset = reserve(bytes, each->memo_bytes);
     value& result = stages[each->output.value];
     if (result.where != place::tile) continue;
     const dims shape = tile_shape(result.memory.shape, each->output, each->cuts, laid.loops);
     result.memory.strides = dense_strides(shape, result.element_bytes);
-    result.offset = reserve(laid.thread_bytes, volume(shape) * result.element_bytes);
+    result.offset = reserve(bytes, volume(shape) * result.element_bytes);
   }
-  laid.workspace_offset = reserve(laid.thread_bytes, workspace);
+  laid.workspace_offset = reserve(bytes, workspace);
+  return bytes;
 }
 
 }  // namespace
 
-scratch_layout lay_out_scratch(graph& stages, pass_list& passes) {
+index_t lay_out_shared_scratch(graph& stages) {
   index_t packed = 0;
   for (stage* each : stages.stages) each->packed_offset = reserve(packed, each->packed_bytes);
-  const index_t shared = lay_out_buffers(stages, packed);
-  index_t for_threads = 0;
-  for (pass& each : passes) {
-    lay_out_thread(stages, each);
-    for_threads = std::max(for_threads, each.thread_bytes * each.threads);
+  return lay_out_buffers(stages, packed);
+}
+
+index_t lay_out_thread_scratch(graph& stages, wave_list& waves) {
+  index_t most = 0;
+  for (wave& within : waves) {
+    for (pass& each : within.passes) {
+      within.thread_bytes = std::max(within.thread_bytes, lay_out_thread(stages, each));
+    }
+    most = std::max(most, within.thread_bytes * within.threads);
   }
-  return {packed, shared, shared + for_threads};
+  return most;
 }
 
 void bind_ports(graph& stages, std::byte* scratch) {

@@ -57,6 +57,11 @@ void share_among(per_axis<loop>& loops, index_t threads) {
 index_t usual_tile_bytes() { return caches().level2 / 3; }
 index_t largest_tile_bytes() { return caches().level2 * 2; }
 
+index_t useful_threads(double cycles, const options& settings, int threads) {
+  if (settings.tile_bytes > 0) return threads;
+  return static_cast<index_t>(std::clamp<double>(cycles / cycles_worth_a_thread, 1, threads));
+}
+
 index_t pass::tiles() const { return tiles_of(loops); }
 
 double pass::cycles() const {
@@ -93,11 +98,9 @@ void choose_tiles(const graph& stages, pass& tiled, const options& settings, int
     if (each.tile < each.count) break;
   }
 
-  const double worthwhile = forced ? threads : tiled.cycles() / cycles_worth_a_thread;
-  const auto busy = static_cast<index_t>(std::clamp<double>(worthwhile, 1, threads));
+  const index_t busy = useful_threads(tiled.cycles(), settings, threads);
   if (busy > 1) share_among(nest.loops, busy);
   tiled.loops = nest.loops;
-  tiled.threads = static_cast<int>(std::min(busy, tiled.tiles()));
 }
 
 }  // namespace weft::detail

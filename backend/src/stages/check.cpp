@@ -28,20 +28,37 @@ class check_stage final : public stage {
   }
 
   void run(const task& work) const override {
+    const port& input = inputs[0];
+    walk outer = walk::over(domain, input.strides);
+    const walk_axis inner = outer.take_innermost();
+    numbers row{nullptr, input.strides[inner.axis], 0, inner.extent};
     auto* results = reinterpret_cast<index_t*>(work.address(output));
-    const std::byte* numbers = work.address(inputs[0]);
-    visit_dtype(type_, [&]<class T>(T number) {
-      index_t position = 0;
-      walk each = walk::over(domain, inputs[0].strides);
-      each.for_each([&] {
-        std::memcpy(&number, numbers + each.offset(inputs[0].strides), sizeof number);
-        results[position] = checked(static_cast<double>(number), position);
-        ++position;
+    visit_dtype(type_, [&]<class T>(T) {
+      outer.for_each([&] {
+        row.data = work.address(input) + outer.offset(input.strides);
+        work.call([=, this, call = work.call] { check<T>(results, row, call); });
+        row.first += row.count;
       });
     });
   }
 
  private:
+  struct numbers {
+    const std::byte* data;
+    index_t stride;
+    index_t first;
+    index_t count;
+  };
+
+  template <class T>
+  void check(index_t* results, const numbers& row, const caller& call) const {
+    for (index_t k = 0; k < row.count; ++k) {
+      T number;
+      std::memcpy(&number, row.data + k * row.stride, sizeof number);
+      call.update(results[row.first + k], checked(static_cast<double>(number), row.first + k));
+    }
+  }
+
   index_t checked(double number, index_t position) const {
     if (bound_ == unbounded) {
       if (number < 0 || !std::isfinite(number)) {

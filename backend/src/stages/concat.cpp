@@ -1,15 +1,14 @@
 // The stage that lays parts end to end.
 #include "graph/graph.hpp"
-#include "kernels/copy.hpp"
 
 namespace weft::detail {
 namespace {
 
 class concat_stage final : public stage {
  public:
-  concat_stage(std::pmr::memory_resource* arena, target_id target, const dims& shape,
-               std::span<const operand> parts, int axis)
-      : stage(arena, "concat", shape), ends_(arena), axis_(axis), copy_(block_copier_for(target)) {
+  concat_stage(std::pmr::memory_resource* arena, const dims& shape, std::span<const operand> parts,
+               int axis)
+      : stage(arena, "concat", shape), ends_(arena), axis_(axis) {
     inputs.reserve(parts.size());
     index_t end = 0;
     for (const operand& part : parts) {
@@ -34,15 +33,14 @@ class concat_stage final : public stage {
       if (piece.extent[axis_] <= 0) continue;
       std::byte* to = piece.address(output);
       piece.first[axis_] -= start;
-      copy_box(copy_, piece.extent, to, output.strides, piece.address(inputs[k]), inputs[k].strides,
-               output.element_bytes);
+      work.call.copy_box(piece.extent, to, output.strides, piece.address(inputs[k]),
+                         inputs[k].strides, output.element_bytes);
     }
   }
 
  private:
   std::pmr::vector<index_t> ends_;
   int axis_;
-  block_copier copy_;
 };
 
 }  // namespace
@@ -51,7 +49,7 @@ operand add_concat(graph& stages, std::span<const operand> parts, int axis) {
   dims shape = parts[0].shape;
   shape[axis] = 0;
   for (const operand& part : parts) shape[axis] += part.shape[axis];
-  auto& concat = stages.make<concat_stage>(stages.target, shape, parts, axis);
+  auto& concat = stages.make<concat_stage>(shape, parts, axis);
   return stages.add(concat, parts[0].type, shape, stages[parts[0].value].element_bytes);
 }
 

@@ -12,9 +12,8 @@ namespace {
 
 class copy_stage final : public stage {
  public:
-  copy_stage(std::pmr::memory_resource* arena, target_id target, std::string_view label,
-             const operand& x)
-      : stage(arena, label, x.shape), copy_(block_copier_for(target)) {
+  copy_stage(std::pmr::memory_resource* arena, std::string_view label, const operand& x)
+      : stage(arena, label, x.shape) {
     kind = role::copy;
     inputs.emplace_back(x);
   }
@@ -23,13 +22,11 @@ class copy_stage final : public stage {
     std::byte* to = work.address(output);
     std::byte* from = work.address(inputs[0]);
     if (to != from) {
-      copy_box(copy_, work.live, to, output.strides, from, inputs[0].strides, output.element_bytes);
+      work.call.copy_box(work.live, to, output.strides, from, inputs[0].strides,
+                         output.element_bytes);
     }
-    fill_padding(copy_, work, domain.rank(), output, signature.data());
+    fill_padding(work, domain.rank(), output, signature.data());
   }
-
- private:
-  block_copier copy_;
 };
 
 /// The bytes of `number` as an element, converted as `cast` does.
@@ -56,22 +53,19 @@ std::uint64_t element_bits(dtype type, double number) {
 }  // namespace
 
 stage& make_copy(graph& stages, std::string_view name, const operand& x, dtype type) {
-  if (type == x.type) return stages.make<copy_stage>(stages.target, name, x);
-  stage& conversion = make_loop_stage(
-      stages, {conversion_kernel(stages.target, type, x.type), type, 0, false, name}, x.shape);
-  conversion.inputs.emplace_back(x);
-  return conversion;
+  if (type == x.type) return stages.make<copy_stage>(name, x);
+  const loop_body body{conversion_kernel(stages.target, type, x.type), type, 0, false, name};
+  return stages.make<loop_stage>(body, x.shape, std::span(&x, 1));
 }
 
-void fill_padding(block_copier copy, const task& work, int rank, const port& output,
-                  const void* element) {
+void fill_padding(const task& work, int rank, const port& output, const void* element) {
   if (work.live == work.extent) return;
   dims slab(shape_span(work.extent).first(static_cast<std::size_t>(rank)));
   for (int axis = 0; axis < rank; ++axis) {
     slab[axis] = work.extent[axis] - work.live[axis];
-    copy_box(copy, slab, work.address(output) + work.live[axis] * output.strides[axis],
-             output.strides, static_cast<std::byte*>(const_cast<void*>(element)), {},
-             output.element_bytes);
+    work.call.copy_box(slab, work.address(output) + work.live[axis] * output.strides[axis],
+                       output.strides, static_cast<std::byte*>(const_cast<void*>(element)), {},
+                       output.element_bytes);
     slab[axis] = work.live[axis];
   }
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "graph/graph.hpp"
-#include "kernels/copy.hpp"
 
 namespace weft::detail {
 
@@ -10,7 +9,7 @@ namespace weft::detail {
 stage& make_copy(graph& stages, std::string_view name, const operand& x, dtype type);
 
 /// Writes `element` to the part of the task's box that is not live, on its first `rank` axes.
-void fill_padding(block_copier copy, const task& work, int rank, const port& output,
-                  const void* element);
+/// `element` must outlive the stage.
+void fill_padding(const task& work, int rank, const port& output, const void* element);
 
 }  // namespace weft::detail

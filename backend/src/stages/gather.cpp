@@ -1,5 +1,4 @@
 // The stage that looks up entries of a table.
-#include "kernels/copy.hpp"
 #include "kernels/walk.hpp"
 #include "stages/check.hpp"
 
@@ -9,9 +8,8 @@ namespace {
 /// Its domain is the result's shape and then the table's selected axis, which it folds away.
 class gather_stage final : public stage {
  public:
-  gather_stage(std::pmr::memory_resource* arena, target_id target, const operand& table,
-               const operand& indices)
-      : stage(arena, "gather", table.shape), copy_(block_copier_for(target)) {
+  gather_stage(std::pmr::memory_resource* arena, const operand& table, const operand& indices)
+      : stage(arena, "gather", table.shape) {
     const int selected = domain.rank() - 1;
     inputs.emplace_back(table);
     inputs.emplace_back(indices);
@@ -40,13 +38,11 @@ class gather_stage final : public stage {
     each.for_each([&] {
       const index_t index =
           *reinterpret_cast<const index_t*>(positions + each.offset(indices.strides));
-      copy_box(copy_, entry, to + each.offset(output.strides), output.strides,
-               from + index * table.strides[selected], table.strides, output.element_bytes);
+      work.call.copy_box(entry, to + each.offset(output.strides), output.strides,
+                         from + index * table.strides[selected], table.strides,
+                         output.element_bytes);
     });
   }
-
- private:
-  block_copier copy_;
 };
 
 }  // namespace
@@ -64,7 +60,7 @@ operand add_gather(graph& stages, const operand& table, const operand& indices, 
     positions = with_axis(positions, positions.rank(), 1);
   }
   positions = broadcast(positions, source.shape);
-  return stages.add(stages.make<gather_stage>(stages.target, source, positions), table.type, shape);
+  return stages.add(stages.make<gather_stage>(source, positions), table.type, shape);
 }
 
 }  // namespace weft::detail

@@ -23,7 +23,8 @@ class generator_stage final : public stage {
     walk each(rows, [](int, walk_axis) { return false; });
     each.for_each([&] {
       for (int axis = 0; axis < last; ++axis) index[axis] = work.first[axis] + each.index_on(axis);
-      generator_(state_, index.begin(), length, first_row + each.offset(output.strides));
+      std::byte* row = first_row + each.offset(output.strides);
+      work.call([=, this] { generator_(state_, index.begin(), length, row); });
     });
   }
 

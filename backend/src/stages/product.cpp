@@ -31,7 +31,7 @@ class product_stage final : public stage {
         n_(m_ + 1),
         k_(m_ + 2),
         empty_(empty),
-        copy_(block_copier_for(stages.target)),
+
         multiply_(stages.target, a.type, b.type, static_cast<T>(alpha), domain[n_], domain[k_],
                   reads_by_columns(stages, b)) {
     kind = role::product;
@@ -83,8 +83,8 @@ class product_stage final : public stage {
     if (first_piece && (!has_terms || work.live != work.extent)) {
       task padding = work;
       if (!has_terms) padding.live[m_] = 0;
-      constexpr T zero = 0;
-      fill_padding(copy_, padding, k_, output, &zero);
+      static constexpr T zero = 0;
+      fill_padding(padding, k_, output, &zero);
     }
     if (has_terms) multiply_live(work, !first_piece);
   }
@@ -144,7 +144,8 @@ class product_stage final : public stage {
         .workspace = work.workspace,
         .key = reinterpret_cast<packing_key*>(work.memo),
         .panels = reinterpret_cast<T*>(work.memo + memo_header_bytes),
-        .ahead = work.ahead};
+        .ahead = work.ahead,
+        .make = work.call};
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);
       call.a.data = a_rows.data + outer.offset(a.strides);
@@ -163,7 +164,7 @@ class product_stage final : public stage {
   int n_;
   int k_;
   bool empty_;
-  block_copier copy_;
+
   matrix_product<T> multiply_;
   dims matrices_;        ///< The batch extents of b
   dims matrix_strides_;  ///< Number the matrices of b; zero on axes that share one

@@ -4,7 +4,6 @@
 // strides demand it. So results do not depend on layout, tiles or threads.
 #include "stages/reduction.hpp"
 
-#include "kernels/copy.hpp"
 #include "kernels/walk.hpp"
 
 namespace weft::detail {
@@ -32,12 +31,12 @@ struct cell_run {
 
 class reduction_stage final : public stage {
  public:
-  reduction_stage(std::pmr::memory_resource* arena, target_id target, const operand& x,
-                  const reduction& spec, index_t element_bytes)
+  reduction_stage(std::pmr::memory_resource* arena, const operand& x, const reduction& spec,
+                  index_t element_bytes)
       : stage(arena, spec.name, x.shape),
         spec_(spec),
         reducer_(*spec.arithmetic),
-        copy_(block_copier_for(target)),
+
         batch_bytes_(round_up(capacity * reducer_.state_bytes(), 64)) {
     inputs.emplace_back(x);
     granule = spec.cell;
@@ -47,7 +46,7 @@ class reduction_stage final : public stage {
     const int first = spec.fields > 1 ? 1 : 0;
     for (int axis = 0; axis < domain.rank(); ++axis) {
       output.map.push_back({first + axis, spec.repeats[axis], spec.cell[axis]});
-      if (spec.repeats[axis] > 1) repeat_axis_ = axis;
+      if (spec.repeats[axis] > 1) repeating_axis = axis;
     }
     identify(spec.arithmetic, spec.how.epsilon,
              static_cast<index_t>(spec.how.kind) << 3 | index_t{spec.writes_states} << 2 |
@@ -132,8 +131,7 @@ class reduction_stage final : public stage {
     walk inside = walk::over(extent, input.strides);
     if (length <= 1 ||
         (inside.rank() == 1 && input.strides[inside.take_innermost().axis] == size)) {
-      return reducer_.reduce_rows(batch(work), 0, cells.count, cells.from, cells.from_stride,
-                                  length);
+      return take_rows(work, 0, cells.count, cells.from, cells.from_stride, length);
     }
     dims box = extent;
     dims strides = input.strides;
@@ -141,9 +139,9 @@ class reduction_stage final : public stage {
     strides.insert(0, cells.from_stride);
     for (index_t done = 0; done < cells.count; done += box[0]) {
       box[0] = std::min(buffer_elements_ / length, cells.count - done);
-      copy_box(copy_, box, buffer(work), dense_strides(box, size),
-               cells.from + done * cells.from_stride, strides, size);
-      reducer_.reduce_rows(batch(work), done, box[0], buffer(work), length * size, length);
+      work.call.copy_box(box, buffer(work), dense_strides(box, size),
+                         cells.from + done * cells.from_stride, strides, size);
+      take_rows(work, done, box[0], buffer(work), length * size, length);
     }
   }
 
@@ -155,80 +153,100 @@ class reduction_stage final : public stage {
     const index_t columns = cells.count * width;
     const index_t rows = volume(extent);
     std::byte* states = width == 1 ? batch(work) : column_batch(work);
+    const auto take_columns = [&](index_t first, index_t count, std::byte* data, index_t stride) {
+      work.call([=, this] { reducer_.reduce_columns(states, first, count, data, stride, rows); });
+    };
 
     walk inside = walk::over(extent, input.strides);
     if (inside.rank() <= 1 && input.strides[last] == size) {
-      const index_t stride = input.strides[inside.take_innermost().axis];
-      reducer_.reduce_columns(states, 0, columns, cells.from, stride, rows);
+      take_columns(0, columns, cells.from, input.strides[inside.take_innermost().axis]);
     } else {
       for (index_t done = 0; done < columns; done += extent[last]) {
         extent[last] = std::min(buffer_elements_ / rows, columns - done);
-        copy_box(copy_, extent, buffer(work), dense_strides(extent, size),
-                 cells.from + done * input.strides[last], input.strides, size);
-        reducer_.reduce_columns(states, done, extent[last], buffer(work), extent[last] * size,
-                                rows);
+        work.call.copy_box(extent, buffer(work), dense_strides(extent, size),
+                           cells.from + done * input.strides[last], input.strides, size);
+        take_columns(done, extent[last], buffer(work), extent[last] * size);
       }
     }
     if (width == 1) return;
     start(work, cells.count);
-    for (index_t column = 0; column < columns; ++column) {
-      reducer_.save(states, column, saved(work));
-      reducer_.merge(batch(work), column / width, saved(work));
-    }
+    work.call([=, this, groups = batch(work), one = saved(work)] {
+      for (index_t group = 0, column = 0; column < columns; ++group) {
+        for (const index_t end = column + width; column < end; ++column) {
+          reducer_.save(states, column, one);
+          reducer_.merge(groups, group, one);
+        }
+      }
+    });
   }
 
   void merge_states(const task& work, const dims& extent, const cell_run& cells) const {
     start(work, cells.count);
     if (volume(extent) == 0) return;
     walk inside = walk::over(extent, inputs[0].strides);
+    const walk_axis parts = inside.take_innermost();
+    const index_t stride = inputs[0].strides[parts.axis];
     inside.for_each([&] {
       const std::byte* first = cells.from + inside.offset(inputs[0].strides);
-      for (index_t cell = 0; cell < cells.count; ++cell) {
-        reducer_.merge(batch(work), cell, first + cell * cells.from_stride);
-      }
+      work.call([=, this, states = batch(work)] {
+        for (index_t part = 0; part < parts.extent; ++part) {
+          for (index_t cell = 0; cell < cells.count; ++cell) {
+            reducer_.merge(states, cell, first + part * stride + cell * cells.from_stride);
+          }
+        }
+      });
+    });
+  }
+
+  void take_rows(const task& work, index_t first, index_t count, const std::byte* data,
+                 index_t stride, index_t length) const {
+    work.call([=, &arithmetic = reducer_, states = batch(work)] {
+      arithmetic.reduce_rows(states, first, count, data, stride, length);
     });
   }
 
   /// Sets states to those of empty groups.
   void start(const task& work, index_t count) const {
-    reducer_.reduce_rows(batch(work), 0, count, work.workspace, 0, 0);
+    take_rows(work, 0, count, work.workspace, 0, 0);
   }
 
   void write(const task& work, const cell_run& cells) const {
+    std::byte* states = batch(work);
     if (spec_.writes_states) {
-      for (index_t cell = 0; cell < cells.count; ++cell) {
-        reducer_.save(batch(work), cell, cells.to + cell * cells.to_stride);
-      }
-      return;
+      return work.call([=, this] {
+        for (index_t cell = 0; cell < cells.count; ++cell) {
+          reducer_.save(states, cell, cells.to + cell * cells.to_stride);
+        }
+      });
     }
-    reducer_.finish(batch(work), cells.count, spec_.how, results(work));
+    work.call([=, this, count = cells.count, to = results(work)] {
+      reducer_.finish(states, count, spec_.how, to);
+    });
     const index_t size = output.element_bytes;
     for (index_t part = 0; part < spec_.fields; ++part) {
       std::byte* to = cells.to + part * output.leading_stride;
       std::byte* from = results(work) + part * capacity * size;
-      if (repeat_axis_ < 0) {
-        copy_({to, 0, cells.to_stride}, {from, 0, size}, 1, cells.count, size);
+      if (repeating_axis < 0) {
+        work.call.copy({to, 0, cells.to_stride}, {from, 0, size}, 1, cells.count, size);
       } else {
-        const index_t repeats = spec_.repeats[repeat_axis_];
-        copy_({to, cells.to_stride, output.strides[repeat_axis_] / repeats}, {from, size, 0},
-              cells.count, repeats, size);
+        const index_t repeats = spec_.repeats[repeating_axis];
+        work.call.copy({to, cells.to_stride, output.strides[repeating_axis] / repeats},
+                       {from, size, 0}, cells.count, repeats, size);
       }
     }
   }
 
   reduction spec_;
   const reducer& reducer_;
-  block_copier copy_;
+
   index_t batch_bytes_;
   index_t buffer_elements_ = 0;
-  int repeat_axis_ = -1;
 };
 
 }  // namespace
 
 operand add_reduction(graph& stages, const padded_operand& x, const reduction& spec) {
-  stage& reducing =
-      stages.make<reduction_stage>(stages.target, x, spec, stages[x.value].element_bytes);
+  stage& reducing = stages.make<reduction_stage>(x, spec, stages[x.value].element_bytes);
   for (const limit& padding : x.padding) reducing.pad(padding);
   dims shape = x.shape;
   for (int axis = 0; axis < x.rank(); ++axis) {

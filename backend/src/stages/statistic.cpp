@@ -70,6 +70,7 @@ dims largest_cell(const padded_operand& x, const dims& group, bool by_columns) {
   return cell;
 }
 
+/// With `writes_states`, it stops at the states of the cells.
 operand reduce_groups(graph& stages, padded_operand x, const grouping& groups, reduction spec) {
   dims group = groups.widths;
   spec.repeats = dims(x.rank(), 1);
@@ -83,7 +84,7 @@ operand reduce_groups(graph& stages, padded_operand x, const grouping& groups, r
   }
   spec.by_columns = reads_by_columns(x.shape, group);
   spec.cell = largest_cell(x, group, spec.by_columns);
-  if (spec.cell == group) return add_reduction(stages, x, spec);
+  if (spec.cell == group || spec.writes_states) return add_reduction(stages, x, spec);
 
   reduction partial = spec;
   partial.writes_states = true;
@@ -140,19 +141,20 @@ operand add_total(graph& stages, std::span<const operand> arrays, summary kind) 
     const dtype type = reduced_as(kind, array.type);
     reduction spec = builtin(stages, {kind}, type);
     spec.writes_states = true;
-    const operand state = reduce_groups(stages, add_conversion(stages, array, type),
+    const operand cells = reduce_groups(stages, add_conversion(stages, array, type),
                                         {dims(array.rank(), grouping::whole)}, spec);
-    states.push_back(add_reshape(stages, state, dims(1, 1)));
+    states.push_back(add_reshape(stages, cells, dims(1, volume(cells.shape))));
   }
   reduction total = builtin(stages, {kind}, dtype::float64);
   total.name = "merge";
   total.reads_states = true;
   total.empty = states.empty();
-  total.cell = dims(1, std::max<index_t>(std::ssize(states), 1));
+
   total.repeats = dims(1, 1);
   constexpr double unread = 0;
   const operand all = total.empty ? with_axis(add_scalar(stages, dtype::float64, &unread), 0, 1)
                                   : add_concat(stages, states, 0);
+  total.cell = all.shape;
   return picked(add_reduction(stages, all, total), 0, 0);
 }
 

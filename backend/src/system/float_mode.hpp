@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace weft::detail {
 
@@ -47,6 +48,17 @@ class float_mode_scope {
  private:
   float_mode own_;
   bool changed_;
+};
+
+/// Flushes subnormals if asked. Otherwise it does not even read the register, which is slow.
+class flushing_scope {
+ public:
+  explicit flushing_scope(bool flush) {
+    if (flush) scope_.emplace(current_float_mode() | flush_denormals_bits);
+  }
+
+ private:
+  std::optional<float_mode_scope> scope_;
 };
 
 }  // namespace weft::detail

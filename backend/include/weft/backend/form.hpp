@@ -24,7 +24,11 @@ struct form_traits {
 template <class T>
 struct streamed : form_traits<T, 1> {};
 
-/// An input of rank 0, which stays in a register.
+/// An input with one value for each group of elements. Often a whole row is in one group.
+template <class T>
+struct grouped : form_traits<T, 1> {};
+
+/// An input that stays in a register for a row.
 template <class T>
 struct uniform : form_traits<T, 1> {};
 
@@ -56,6 +60,31 @@ struct bound
     : form_traits<typename Body::value_type, (Forms::inputs + ... + Body::inputs),
                   (Forms::operations + ... + Body::operations), (Forms::cost + ... + Body::cost),
                   (Forms::wide || ... || Body::wide), (Forms::scalar || ... || Body::scalar)> {};
+
+/// `Form`, with each grouped input read as `Input`.
+template <template <class> class Input, class Form>
+struct with_groups_as {
+  using type = Form;
+};
+template <template <class> class Input, class Form>
+using with_groups_as_t = typename with_groups_as<Input, Form>::type;
+
+template <template <class> class Input, class T>
+struct with_groups_as<Input, grouped<T>> {
+  using type = Input<T>;
+};
+template <template <class> class Input, class To, class Form>
+struct with_groups_as<Input, converted<To, Form>> {
+  using type = converted<To, with_groups_as_t<Input, Form>>;
+};
+template <template <class> class Input, class Op, class Result, class Operand, class... Forms>
+struct with_groups_as<Input, applied<Op, Result, Operand, Forms...>> {
+  using type = applied<Op, Result, Operand, with_groups_as_t<Input, Forms>...>;
+};
+template <template <class> class Input, class Scope, class Body, class... Forms>
+struct with_groups_as<Input, bound<Scope, Body, Forms...>> {
+  using type = bound<Scope, with_groups_as_t<Input, Body>, with_groups_as_t<Input, Forms>...>;
+};
 
 /// The number of the first input of the `Index`th of these sibling forms.
 template <std::size_t Index, class... Forms>

@@ -21,10 +21,15 @@ struct loop_call {
   std::byte* output;
   index_t output_stride;
   const loop_input* inputs;
+  index_t first_row = 0;  ///< Those before it are skipped
 };
 
+using loop_function = void (*)(const loop_call&);
+
 struct loop_kernel {
-  void (*run)(const loop_call&);
+  loop_function run;
+  loop_function
+      run_by_rows;  ///< Reads one element of each grouped input for a row. Null if it has none
   index_t lanes;
   int cost;  ///< Of one vector, in multiply-adds
 };

@@ -12,7 +12,7 @@ using value_id = int;
 struct axis_map {
   int axis = -1;  ///< Negative where the index does not matter: a broadcast, or an extent of 1
   index_t step = 0;
-  index_t divisor = 1;  ///< Above 1 only where a stage folds many indices into one result
+  index_t divisor = 1;  ///< Above 1 only in a stage, where a group of indices has one result
 
   bool operator==(const axis_map&) const = default;
 };
@@ -21,6 +21,7 @@ struct operand {
   value_id value = 0;
   dtype type = dtype::float32;
   bool constant = false;
+  bool grouped = false;  ///< The form of the loop that takes it says so
   dims shape;
   per_axis<axis_map> map;  ///< For each axis of `shape`
   dims offset;             ///< For each axis of the value

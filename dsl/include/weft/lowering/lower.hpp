@@ -30,7 +30,8 @@ lowered_t<E> lower(graph& stages, const E& tree);
 struct input_lowerer {
   template <class E>
   void input(const E& tree) {
-    *next++ = lower(stages, tree);
+    *next = lower(stages, tree);
+    next++->grouped = grouped_input<E>;
   }
 
   template <class E>

@@ -36,9 +36,15 @@ type_list<A..., B...> operator+(type_list<A...>, type_list<B...>);
 template <class E, bool InBody>
 struct region;
 
+/// A statistic that a norm or a softmax broadcasts back over its groups.
+template <class E>
+concept grouped_input = E::rank > 0 && E::op_type::is_grouped;
+
 template <class E>
 struct input_part {
-  using form = std::conditional_t<E::rank == 0, uniform<element_of<E>>, streamed<element_of<E>>>;
+  using T = element_of<E>;
+  using form = std::conditional_t<E::rank == 0, uniform<T>,
+                                  std::conditional_t<grouped_input<E>, grouped<T>, streamed<T>>>;
   using inputs = type_list<E>;
 
   template <class Visitor>

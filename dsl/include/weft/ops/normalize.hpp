@@ -11,6 +11,7 @@ namespace weft::detail {
 template <index_t Fields = 0>
 struct summary_op {
   static constexpr std::string_view name = "statistic";
+  static constexpr bool is_grouped = true;
   grouping groups;
   finishing how;
 
@@ -32,6 +33,7 @@ struct summary_op {
 
 struct field_op : view_op<false> {
   static constexpr std::string_view name = "field";
+  static constexpr bool is_grouped = true;
   field which;
 
   template <class X>

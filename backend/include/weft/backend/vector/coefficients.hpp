@@ -33,6 +33,22 @@ struct exp2<float> {  // weighted error 9.3e-08
                                     9.67129134e-03F, 1.32695260e-03F};
 };
 
+/// exp(r) = (R + r) / (R - r), with R = 2 + r^2 P(r^2), for |r| <= ln 2 / 2.
+template <class Real>
+struct exp_ratio;
+
+template <>
+struct exp_ratio<float> {  // weighted error 5.2e-10
+  static constexpr float terms[] = {1.66666180e-01F, -2.76601012e-03F};
+};
+
+template <>
+struct exp_ratio<double> {  // weighted error 1.8e-19
+  static constexpr double terms[] = {1.6666666666666555e-01, -2.7777777776695797e-03,
+                                     6.6137562498698818e-05, -1.6533836815696033e-06,
+                                     4.1360329775327628e-08};
+};
+
 /// exp(r) = 1 + r + r^2 / 2 + r^3 P(r) for |r| <= ln 2.
 template <class Real>
 struct precise_exp;

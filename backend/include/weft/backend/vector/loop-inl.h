@@ -50,9 +50,9 @@ struct evaluator<streamed<T>, First, Scope> {
 
 template <class T, int First, class Scope>
 struct evaluator<uniform<T>, First, Scope> {
-  static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t) {
+  static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
     T value;
-    std::memcpy(&value, inputs[First].data, sizeof value);
+    std::memcpy(&value, inputs[First].data + row * inputs[First].row_stride, sizeof value);
     const auto lane = std::same_as<T, bool> ? -static_cast<lane_t<T>>(value) : lane_t<T>(value);
     std::memcpy(&cursors[First].uniform_bits, &lane, sizeof lane);
   }
@@ -166,7 +166,7 @@ void loop(const loop_call& call) {
   const auto lanes = static_cast<index_t>(hn::Lanes(d));
   const index_t last = call.columns - lanes;
 
-  for (index_t row = 0; row < call.rows; ++row) {
+  for (index_t row = call.first_row; row < call.rows; ++row) {
     cursor cursors[std::size_t{Form::inputs}];
     root::start(cursors, call.inputs, row);
     auto* output =
@@ -187,7 +187,10 @@ void loop(const loop_call& call) {
 
 template <class Form>
 loop_kernel make_loop() {
-  return {&loop<Form>, static_cast<index_t>(hn::Lanes(loop_tag<Form>{})), Form::cost};
+  using anywhere = with_groups_as_t<streamed, Form>;
+  using by_rows = with_groups_as_t<uniform, Form>;
+  return {&loop<anywhere>, std::same_as<by_rows, Form> ? nullptr : &loop<by_rows>,
+          static_cast<index_t>(hn::Lanes(loop_tag<Form>{})), Form::cost};
 }
 
 }  // namespace WEFT_BUILD

@@ -56,7 +56,7 @@ HWY_INLINE hn::Vec<D> sigmoid(D d, hn::Vec<D> x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), decay, one), hn::Add(one, decay));
 }
 
-/// x sigmoid(x) where exp(-x) would overflow. There, 1 + exp(x) is 1.
+/// x sigmoid(x) where 1 + exp(x) rounds to 1, and exp(-x) may overflow.
 template <class D>
 HWY_INLINE hn::Vec<D> silu_tail(D d, hn::Vec<D> x) {
   const auto negative = negated_magnitude(d, x);
@@ -66,19 +66,28 @@ HWY_INLINE hn::Vec<D> silu_tail(D d, hn::Vec<D> x) {
   return hn::Mul(pinned(d, hn::Mul(negative, factor)), scale);
 }
 
-/// x sigmoid(x). The far tail is a branch, but each lane's result is its own either way.
+/// x sigmoid(x). With exp(-x) as a ratio, one division serves both. The far tail is a branch, but
+/// each lane's result is its own either way.
 template <class D>
 HWY_INLINE hn::Vec<D> silu(D d, hn::Vec<D> x) {
   constexpr double log2_e = 1.44269504088896340736;
-  constexpr double tail_start = -80;
-  constexpr double saturation = 40;  // 1 + exp(-x) rounds to 1
-  const auto power = at_least(d, hn::Neg(x), -saturation);
+  constexpr double saturation = is_float_tag<D> ? 18 : 40;  // 1 + exp(-x) rounds to 1
+  const auto bounded = at_most(d, x, saturation);
   auto scale = hn::Zero(d);
-  const auto n = nearest_exponent(d, power, log2_e, scale);
-  const auto head = pinned(d, hn::MulAdd(n, splat(d, -ln2_head<D>), power));
-  const auto series = exp_series(d, hn::MulAdd(n, splat(d, -ln2_rest<D>), head));
-  const auto usual = hn::Div(x, hn::MulAdd(series, scale, splat(d, 1)));
-  const auto in_tail = hn::Lt(x, splat(d, tail_start));
+  const auto n = nearest_exponent(d, bounded, -log2_e, scale);
+  // exp(-x) is scale / exp(r). So few multiples of a float's ln 2 are exact enough in one step.
+  const auto r =
+      pinned(d, is_float_tag<D> && HWY_NATIVE_FMA
+                    ? hn::MulAdd(n, splat(d, ln2_head<D> + ln2_rest<D>), bounded)
+                    : hn::MulAdd(n, splat(d, ln2_rest<D>),
+                                 pinned(d, hn::MulAdd(n, splat(d, ln2_head<D>), bounded))));
+  const auto square = hn::Mul(r, r);
+  const auto even =
+      pinned(d, hn::MulAdd(polynomial<coefficients::exp_ratio>(d, square), square, splat(d, 2)));
+  const auto above = pinned(d, hn::Add(even, r));
+  const auto below = pinned(d, hn::Sub(even, r));
+  const auto usual = hn::Mul(x, pinned(d, hn::Div(above, hn::MulAdd(below, scale, above))));
+  const auto in_tail = hn::Lt(x, splat(d, -saturation));
   if (HWY_LIKELY(hn::AllFalse(d, in_tail))) return usual;
   return hn::IfThenElse(in_tail, silu_tail(d, x), usual);
 }
