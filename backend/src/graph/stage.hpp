@@ -131,6 +131,7 @@ class stage {
   std::pmr::vector<limit> paddings;
   std::array<std::uint64_t, 4> signature{};
   bool scalar = false;
+  bool can_fetch = false;   ///< It heeds `task::ahead`
   int repeating_axis = -1;  ///< One on which it writes each result `step` times over
   index_t flops_per_index = 0;
   double cycles_per_index = 0.25;  ///< A rough cost, which decides when threads pay

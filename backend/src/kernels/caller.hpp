@@ -37,11 +37,12 @@ class caller {
   void copy_box(const dims& extent, std::byte* to, const dims& to_strides, std::byte* from,
                 const dims& from_strides, index_t element_bytes) const;
 
-  void loop(loop_function kernel, loop_call call, std::size_t input_count) const {
+  void loop(loop_function kernel, const loop_call& call, std::size_t input_count) const {
     kernel(call);
     if (notes_ == nullptr) return;
-    call.inputs = notes_->keep(std::span(call.inputs, input_count));
-    notes_->add([=] { kernel(call); });
+    loop_call kept = call;
+    kept.inputs = notes_->keep(std::span(call.inputs, input_count));
+    notes_->add([=] { kernel(kept); });
   }
 
   /// Stores a length or an index. If it differs from the last run's, so do the calls that follow.

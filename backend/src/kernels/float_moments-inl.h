@@ -12,6 +12,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
+#if HWY_TARGET == HWY_SCALAR
+
+using float_moments = rule_reducer<moments_rule<float>, float>;
+
+#else
+
 /// As in `moments_rule`, `a` sums the distances from a group's first element, and `b` their
 /// squares.
 class float_moments final : public rule_reducer<moments_rule<float>, float> {
@@ -35,43 +41,16 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
  public:
   void reduce_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
                    index_t stride, index_t length) const override {
-    if (length == 0) return in_double::reduce_rows(batch, first, count, data, stride, length);
-    const D d;
-    const index_t lanes = lanes_of(d);
-    HWY_ALIGN float a[max_lanes * max_lanes];
-    HWY_ALIGN float b[max_lanes * max_lanes];
-    HWY_ALIGN float pivots[max_lanes] = {};
-    for (index_t done = 0; done < count; done += lanes, data += lanes * stride) {
-      const index_t rows = std::min(lanes, count - done);
-      const auto sum_rows = [&](const auto& sum_row) HWY_ATTR {
-        for (index_t row = 0; row < rows; ++row) {
-          const auto* x = reinterpret_cast<const float*>(data + row * stride);
-          V row_a = hn::Zero(d);
-          V row_b = row_a;
-          sum_row(x, hn::Set(d, pivots[row] = x[0]), row_a, row_b);
-          hn::Store(row_a, d, a + row * lanes);
-          hn::Store(row_b, d, b + row * lanes);
-        }
-      };
-      // Choosing outside the loop over rows matters when they are a vector or two long.
-      if (length < lanes) {
-        sum_rows([&](const float* x, V pivot, V& to_a, V& to_b) HWY_ATTR {
-          to_a = hn::Sub(load_first(d, x, length, pivot), pivot);
-          to_b = hn::Mul(to_a, to_a);
-        });
-      } else if (length < 8 * lanes) {
-        sum_rows([&](const float* x, V pivot, V& to_a, V& to_b)
-                     HWY_ATTR { add_rest(x, 0, length, pivot, to_a, to_b); });
-      } else {
-        sum_rows([&](const float* x, V pivot, V& to_a, V& to_b) HWY_ATTR {
-          add_rest(x, add_runs(x, length, pivot, to_a, to_b), length, pivot, to_a, to_b);
-        });
-      }
-      record(batch, first + done, rows, length, fold_lanes<rule>(d, a, rows),
-             fold_lanes<rule>(d, b, rows), hn::Load(d, pivots),
-             [&](std::byte* to, index_t row, index_t several) {
-               in_double::reduce_rows(to, row, several, data + row * stride, stride, length);
-             });
+    const rows_of_groups rows{data, stride, length, count};
+    // Choosing outside the loop over rows matters when they are a vector or two long.
+    if (length == 0) {
+      in_double::reduce_rows(batch, first, count, data, stride, length);
+    } else if (length < lanes_of(D{})) {
+      reduce_rows_by<&sum_partial_rows>(batch, first, rows);
+    } else if (length < run_length * lanes_of(D{})) {
+      reduce_rows_by<&sum_short_rows>(batch, first, rows);
+    } else {
+      reduce_rows_by<&sum_long_rows>(batch, first, rows);
     }
   }
 
@@ -102,12 +81,90 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
     rule::step(D{}, hn::Sub(x, pivot), a, b);
   }
 
-  /// Adds all whole blocks of four vectors, and returns where they end.
-  static HWY_INLINE index_t add_runs(const float* x, index_t length, V pivot, V& a, V& b) {
+  struct rows_of_groups {
+    /// The last row stands in for those after it.
+    const float* operator[](index_t row) const {
+      return reinterpret_cast<const float*>(data + std::min(row, count - 1) * stride);
+    }
+
+    const std::byte* data;
+    index_t stride;
+    index_t length;
+    index_t count;
+  };
+
+  /// Leaves the sums of each of four rows in a quarter of a vector.
+  static HWY_INLINE void store_quarters(V w, V x, V y, V z, float* to) {
+    const D d;
+    hn::Store(fold_pairs<rule>(d, fold_pairs<rule>(d, w, x), fold_pairs<rule>(d, y, z)), d, to);
+  }
+
+  /// The elements of `x` from `i` on, of which there is less than a vector, and then `pivot`s.
+  static HWY_INLINE V load_rest(const float* x, index_t i, index_t length, V pivot) {
+    const D d;
+    const index_t last = length - lanes_of(d);
+    return hn::IfThenElse(hn::FirstN(d, static_cast<std::size_t>(i - last)), pivot,
+                          hn::LoadU(d, x + last));
+  }
+
+  // Each of these sums four rows from `row` on, for `store_quarters`.
+
+  static HWY_INLINE void sum_partial_rows(const rows_of_groups& rows, index_t row, float* a,
+                                          float* b) {
+    const auto distances = [&](const float* x) HWY_ATTR {
+      const V pivot = hn::Set(D{}, x[0]);
+      return hn::Sub(load_first(D{}, x, rows.length, pivot), pivot);
+    };
+    const V w = distances(rows[row]), x = distances(rows[row + 1]);
+    const V y = distances(rows[row + 2]), z = distances(rows[row + 3]);
+    store_quarters(w, x, y, z, a);
+    store_quarters(hn::Mul(w, w), hn::Mul(x, x), hn::Mul(y, y), hn::Mul(z, z), b);
+  }
+
+  static HWY_INLINE void sum_short_rows(const rows_of_groups& rows, index_t row, float* a,
+                                        float* b) {
+    const D d;
+    const float* const x[] = {rows[row], rows[row + 1], rows[row + 2], rows[row + 3]};
+    const V p0 = hn::Set(d, *x[0]), p1 = hn::Set(d, *x[1]), p2 = hn::Set(d, *x[2]),
+            p3 = hn::Set(d, *x[3]);
+    V a0 = hn::Zero(d), a1 = a0, a2 = a0, a3 = a0;
+    V b0 = a0, b1 = a0, b2 = a0, b3 = a0;
+    index_t i = 0;
+    do {
+      step(hn::LoadU(d, x[0] + i), p0, a0, b0);
+      step(hn::LoadU(d, x[1] + i), p1, a1, b1);
+      step(hn::LoadU(d, x[2] + i), p2, a2, b2);
+      step(hn::LoadU(d, x[3] + i), p3, a3, b3);
+      i += lanes_of(d);
+    } while (i + lanes_of(d) <= rows.length);
+    if (i < rows.length) {
+      step(load_rest(x[0], i, rows.length, p0), p0, a0, b0);
+      step(load_rest(x[1], i, rows.length, p1), p1, a1, b1);
+      step(load_rest(x[2], i, rows.length, p2), p2, a2, b2);
+      step(load_rest(x[3], i, rows.length, p3), p3, a3, b3);
+    }
+    store_quarters(a0, a1, a2, a3, a);
+    store_quarters(b0, b1, b2, b3, b);
+  }
+
+  static HWY_INLINE void sum_long_rows(const rows_of_groups& rows, index_t row, float* a,
+                                       float* b) {
+    V a0 = hn::Zero(D{}), a1 = a0, a2 = a0, a3 = a0;
+    V b0 = a0, b1 = a0, b2 = a0, b3 = a0;
+    add_long_row(rows[row], rows.length, a0, b0);
+    if (row + 1 < rows.count) add_long_row(rows[row + 1], rows.length, a1, b1);
+    if (row + 2 < rows.count) add_long_row(rows[row + 2], rows.length, a2, b2);
+    if (row + 3 < rows.count) add_long_row(rows[row + 3], rows.length, a3, b3);
+    store_quarters(a0, a1, a2, a3, a);
+    store_quarters(b0, b1, b2, b3, b);
+  }
+
+  static HWY_INLINE void add_long_row(const float* x, index_t length, V& a, V& b) {
     const D d;
     const index_t lanes = lanes_of(d);
-    const index_t end = length / (4 * lanes) * (4 * lanes);
-    for (index_t i = 0; i < end;) {
+    const V pivot = hn::Set(d, x[0]);
+    index_t i = 0;
+    for (const index_t end = length / (4 * lanes) * (4 * lanes); i < end;) {
       V a0 = hn::Zero(d), a1 = a0, a2 = a0, a3 = a0;
       V b0 = a0, b1 = a0, b2 = a0, b3 = a0;
       for (const index_t stop = std::min(i + run_length * 4 * lanes, end); i < stop;
@@ -120,17 +177,31 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
       a = hn::Add(a, hn::Add(hn::Add(a0, a1), hn::Add(a2, a3)));
       b = hn::Add(b, hn::Add(hn::Add(b0, b1), hn::Add(b2, b3)));
     }
-    return end;
+    for (; i + lanes <= length; i += lanes) step(hn::LoadU(d, x + i), pivot, a, b);
+    if (i < length) step(load_rest(x, i, length, pivot), pivot, a, b);
   }
 
-  /// Adds the few vectors from `i` on, of a row that is at least one long.
-  static HWY_INLINE void add_rest(const float* x, index_t i, index_t length, V pivot, V& a, V& b) {
+  template <auto SumFourRows>
+  void reduce_rows_by(std::byte* batch, index_t first, const rows_of_groups rows) const {
     const D d;
-    const index_t last = length - lanes_of(d);
-    for (; i <= last; i += lanes_of(d)) step(hn::LoadU(d, x + i), pivot, a, b);
-    if (i == length) return;
-    const auto counted = hn::FirstN(d, static_cast<std::size_t>(i - last));
-    step(hn::IfThenElse(counted, pivot, hn::LoadU(d, x + last)), pivot, a, b);
+    const index_t lanes = lanes_of(d);
+    HWY_ALIGN float a[max_lanes / 4 * max_lanes];
+    HWY_ALIGN float b[max_lanes / 4 * max_lanes];
+    HWY_ALIGN float pivots[max_lanes] = {};
+    for (index_t done = 0; done < rows.count; done += lanes) {
+      const index_t count = std::min(lanes, rows.count - done);
+      index_t fours = 0;
+      for (index_t row = done; row < done + count; row += 4, ++fours) {
+        for (index_t k = 0; k < 4; ++k) pivots[4 * fours + k] = *rows[row + k];
+        SumFourRows(rows, row, a + fours * lanes, b + fours * lanes);
+      }
+      record(batch, first + done, count, rows.length, fold_lanes<rule>(d, a, fours, lanes / 4),
+             fold_lanes<rule>(d, b, fours, lanes / 4), hn::Load(d, pivots),
+             [&](std::byte* to, index_t lane, index_t several) {
+               in_double::reduce_rows(to, lane, several, rows.data + (done + lane) * rows.stride,
+                                      rows.stride, rows.length);
+             });
+    }
   }
 
   /// Reads a band of rows at a time from end to end. The last vector overlaps the one before it.
@@ -227,6 +298,8 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
     }
   }
 };
+
+#endif
 
 }  // namespace weft::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

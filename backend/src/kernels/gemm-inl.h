@@ -54,16 +54,15 @@ struct register_tile {
     const index_t b_stride = block.b_stride;
     const index_t a_depth_stride = block.a_depth_stride;
     // One prefetch for each step of the depth spreads the traffic evenly, and costs no cycle.
-    auto [fetched, fetch_step] = plan_prefetches(
-        block.ahead, block.depth * columns * index_t{sizeof...(I)} / Vectors, block.depth, a);
+    prefetch_run ahead = plan_prefetches(
+        block.ahead, block.depth * columns * index_t{sizeof...(I)} / Vectors, block.depth);
     for (index_t left = block.depth; left > 0; --left) {
       ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
                           hn::LoadU(d, b + offset<I>(0)), sums)),
        ...);
       a += a_depth_stride;
       b += b_stride;
-      __builtin_prefetch(fetched, 0, 2);
-      fetched += fetch_step;
+      ahead.fetch();
     }
 
     const index_t c_stride = block.c_stride;

@@ -1,15 +1,15 @@
-// Memory that a pass will need soon. A product leaves the memory system idle, so it fetches
-// this as it computes, and the other stages then find their data in cache.
+// Memory that a pass will need soon. A product or a costly loop leaves the memory system idle, so
+// it fetches this as it computes, and the other stages then find their data in cache.
 #pragma once
 
-#include <weft/element.hpp>
+#include <weft/backend/loop.hpp>
 
 #include <algorithm>
 #include <array>
 
 namespace weft::detail {
 
-/// Work is counted in multiply-adds.
+/// Work is counted in indices of the fetching stage's domain.
 class lookahead {
  public:
   static constexpr std::size_t capacity = 4;
@@ -48,16 +48,9 @@ class lookahead {
   double bytes_per_operation_ = 0;
 };
 
-/// Where a kernel's prefetches start, and how far each moves on.
-struct prefetch_run {
-  const std::byte* next;
-  index_t step;
-};
-
-/// `count` prefetches for so much work. With nothing to fetch they stay on `harmless`.
-inline prefetch_run plan_prefetches(lookahead* ahead, index_t work, index_t count,
-                                    const void* harmless) {
-  if (ahead == nullptr || ahead->done()) return {static_cast<const std::byte*>(harmless), 0};
+/// `count` prefetches, which are the share of so much work.
+inline prefetch_run plan_prefetches(lookahead* ahead, index_t work, index_t count) {
+  if (ahead == nullptr || ahead->done()) return {};
   const auto [data, bytes] = ahead->take(work);
   return {data, std::min<index_t>(bytes / count + 1, 64)};
 }

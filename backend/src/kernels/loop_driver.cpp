@@ -17,33 +17,59 @@ bool is_one_element(const block& rows) { return rows.row_stride == 0 && rows.col
 class block_driver {
  public:
   block_driver(const loop_kernel& kernel, const caller& call, std::span<loop_operand> operands,
-               std::byte* workspace, bool by_rows)
+               std::byte* workspace, bool by_rows, lookahead* ahead)
       : kernel_(kernel),
         by_rows_(by_rows),
+        ahead_(ahead),
         call_(call),
         operands_(operands),
         buffers_(workspace),
         inputs_(reinterpret_cast<loop_input*>(buffer(operands.size()))) {}
 
-  void run(index_t rows, index_t columns) {
-    if (columns < kernel_.lanes) return run_short(rows, 0, columns);
-    const block& to = operands_[0].rows;
-    bool in_place = false;
-    bool contiguous = to.column_stride == operands_[0].element_bytes;
-    for (std::size_t k = 1; k < operands_.size(); ++k) {
-      const block& from = operands_[k].rows;
-      in_place |= from.data == to.data;
-      contiguous &= from.column_stride == operands_[k].element_bytes || is_scalar(operands_[k]);
-      inputs_[k - 1] = {from.data, from.row_stride, from.column_stride};
+  /// Runs `layers.extent` blocks, each a step on that axis after the last.
+  void run(walk_axis layers, index_t rows, index_t columns) {
+    const bool direct = aim_directly(columns);
+    for (index_t layer = 1;; ++layer) {
+      if (direct) {
+        call_long_kernel(rows, columns, operands_[0].rows);
+      } else {
+        run_buffered(rows, columns);
+      }
+      if (layer == layers.extent) return;
+      for (loop_operand& each : operands_) each.rows.data += (*each.strides)[layers.axis];
+      for (std::size_t k = 1; direct && k < operands_.size(); ++k)
+        inputs_[k - 1].data = operands_[k].rows.data;
     }
-    // The overlapping last vector would read what the one before it has just written.
-    const index_t tail = in_place ? columns % kernel_.lanes : 0;
-    if (contiguous && tail == 0) return call_long_kernel(rows, columns, to);
-    run_long(rows, columns - tail);
-    if (tail > 0) run_short(rows, columns - tail, tail);
   }
 
  private:
+  /// The overlapping last vector would read what the one before it has just written.
+  index_t unsafe_tail(index_t columns) const {
+    const bool in_place = std::ranges::any_of(operands_.subspan(1), [&](const loop_operand& each) {
+      return each.rows.data == operands_[0].rows.data;
+    });
+    return in_place ? columns % kernel_.lanes : 0;
+  }
+
+  /// Points the loop straight at the operands, if it can take them as they are.
+  bool aim_directly(index_t columns) {
+    const auto is_readable = [&](const loop_operand& each) {
+      return each.rows.column_stride == each.element_bytes || is_scalar(each);
+    };
+    if (columns < kernel_.lanes || !std::ranges::all_of(operands_, is_readable)) return false;
+    for (std::size_t k = 1; k < operands_.size(); ++k) {
+      const block& from = operands_[k].rows;
+      inputs_[k - 1] = {from.data, from.row_stride, from.column_stride};
+    }
+    return unsafe_tail(columns) == 0;
+  }
+
+  void run_buffered(index_t rows, index_t columns) {
+    const index_t tail = columns < kernel_.lanes ? columns : unsafe_tail(columns);
+    if (tail < columns) run_long(rows, columns - tail);
+    if (tail > 0) run_short(rows, columns - tail, tail);
+  }
+
   std::byte* buffer(std::size_t operand) const {
     return buffers_ + static_cast<index_t>(operand) * loop_buffer_bytes;
   }
@@ -54,8 +80,13 @@ class block_driver {
   }
 
   void call_long_kernel(index_t rows, index_t columns, const block& to) const {
-    call_.loop(by_rows_ ? kernel_.run_by_rows : kernel_.run,
-               {rows, columns, to.data, to.row_stride, inputs_}, operands_.size() - 1);
+    loop_call call{rows, columns, to.data, to.row_stride, inputs_};
+    if (ahead_ != nullptr) {
+      const index_t vectors = rows * ceil_div(columns, kernel_.lanes);
+      for (prefetch_run& each : call.fetches)
+        each = plan_prefetches(ahead_, rows * columns / 2, vectors);
+    }
+    call_.loop(by_rows_ ? kernel_.run_by_rows : kernel_.run, call, operands_.size() - 1);
   }
 
   /// The operand's buffer as rows of `columns` elements, end to end.
@@ -160,6 +191,7 @@ class block_driver {
 
   const loop_kernel& kernel_;
   bool by_rows_;
+  lookahead* ahead_;
   const caller& call_;
   std::span<loop_operand> operands_;
   std::byte* buffers_;
@@ -171,7 +203,7 @@ class block_driver {
 }  // namespace
 
 void drive_loop(const loop_kernel& kernel, const caller& call, const dims& extent,
-                std::span<loop_operand> operands, std::byte* workspace) {
+                std::span<loop_operand> operands, std::byte* workspace, lookahead* ahead) {
   walk outer(extent, [&](int axis, walk_axis inner) {
     return std::ranges::all_of(operands, [&](const loop_operand& each) {
       return walk::joins(*each.strides, axis, inner);
@@ -199,13 +231,14 @@ void drive_loop(const loop_kernel& kernel, const caller& call, const dims& exten
       std::ranges::none_of(operands, [&](const loop_operand& each) {
         return each.kind == input_kind::grouped && (*each.strides)[columns.axis] != 0;
       });
-  block_driver driver(kernel, call, operands, workspace, by_rows);
+  const walk_axis layers = outer.take_innermost();
+  block_driver driver(kernel, call, operands, workspace, by_rows, ahead);
   outer.for_each([&] {
     for (loop_operand& each : operands) {
       const dims& strides = *each.strides;
       each.rows = {each.data + outer.offset(strides), strides[rows.axis], strides[columns.axis]};
     }
-    driver.run(rows.extent, columns.extent);
+    driver.run(layers, rows.extent, columns.extent);
   });
 }
 

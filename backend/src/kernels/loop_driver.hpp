@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/caller.hpp"
+#include "kernels/lookahead.hpp"
 
 namespace weft::detail {
 
@@ -38,6 +39,6 @@ constexpr index_t loop_workspace_bytes(index_t operands) {
 /// Runs `kernel` over a box that is not empty. The first operand is the output, and may equal an
 /// input.
 void drive_loop(const loop_kernel& kernel, const caller& call, const dims& extent,
-                std::span<loop_operand> operands, std::byte* workspace);
+                std::span<loop_operand> operands, std::byte* workspace, lookahead* ahead = nullptr);
 
 }  // namespace weft::detail

@@ -16,20 +16,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// Lane i of the result combines the lanes of vector i. Folding many vectors together takes
-/// three operations for each, against two for every halving of a vector on its own.
+#if HWY_TARGET != HWY_SCALAR
+/// Combines neighbouring lanes: those of `low` into the lower half, of `high` into the upper.
+template <class Combining, class D, class V>
+HWY_INLINE V fold_pairs(D d, V low, V high) {
+  return Combining::combine(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
+}
+#endif
+
+/// Lane i of the result combines the i-th run of `width` lanes in `count` vectors. Folding many
+/// vectors together takes three operations for each, against two for every halving of one alone.
 template <class Combining, class D>
-HWY_INLINE hn::Vec<D> fold_lanes(D d, hn::TFromD<D>* vectors, [[maybe_unused]] index_t count) {
+HWY_INLINE hn::Vec<D> fold_lanes(D d, hn::TFromD<D>* vectors, [[maybe_unused]] index_t count,
+                                 [[maybe_unused]] index_t width) {
 #if HWY_TARGET != HWY_SCALAR
   const index_t lanes = lanes_of(d);
-  for (index_t width = lanes; width > 1; width /= 2) {
+  for (; width > 1; width /= 2) {
     const index_t last = count - 1;
     count = (count + 1) / 2;
     for (index_t i = 0; i < count; ++i) {
       const auto low = hn::Load(d, vectors + 2 * i * lanes);
       const auto high = hn::Load(d, vectors + std::min(2 * i + 1, last) * lanes);
-      hn::Store(Combining::combine(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low)), d,
-                vectors + i * lanes);
+      hn::Store(fold_pairs<Combining>(d, low, high), d, vectors + i * lanes);
     }
   }
 #endif
@@ -64,8 +72,9 @@ class rule_reducer : public reducer {
         if (Rule::centred && length > 0) pivots[row] = x[0];
         reduce_row(x, length, pivots[row], a + row * lanes, b + row * lanes);
       }
-      const V total_a = fold_lanes<Rule>(d, a, rows);
-      const V total_b = Rule::uses_b ? fold_lanes<additive_rule<T>>(d, b, rows) : hn::Zero(d);
+      const V total_a = fold_lanes<Rule>(d, a, rows, lanes);
+      const V total_b =
+          Rule::uses_b ? fold_lanes<additive_rule<T>>(d, b, rows, lanes) : hn::Zero(d);
       record(batch, first + done, rows, length, total_a, total_b, hn::Load(element_tag{}, pivots));
     }
   }

@@ -31,7 +31,7 @@ struct pass {
   per_axis<loop> loops;
   std::pmr::vector<stream> streams;
   const stage* fetcher = nullptr;  ///< Prefetches the streams
-  double fetching_work = 0;        ///< Its multiply-adds in one tile
+  double fetching_work = 0;        ///< Its indices in one tile
   index_t first_tile = 0;          ///< In its wave
   index_t workspace_offset = 0;    ///< In each thread's scratch
 };
@@ -97,7 +97,7 @@ index_t lay_out_thread_scratch(graph& stages, wave_list& waves);
 /// Gives every port its address and strides. (scratch.cpp)
 void bind_ports(graph& stages, std::byte* scratch);
 
-/// Lists what the largest product of a pass should fetch ahead. (streams.cpp)
+/// Lists what the busiest stage of a pass should fetch ahead. (streams.cpp)
 void find_streams(const graph& stages, pass& within);
 
 /// Whether `writer` may store its results straight in the destination of `sink`. (sinks.cpp)

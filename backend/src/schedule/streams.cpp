@@ -1,4 +1,4 @@
-// Finds the memory that streams through a pass, for its largest product to fetch ahead.
+// Finds the memory that streams through a pass, for its busiest stage to fetch ahead.
 #include "kernels/lookahead.hpp"
 #include "schedule/schedule.hpp"
 #include "system/machine.hpp"
@@ -32,13 +32,12 @@ std::optional<stream> stream_of(const graph& stages, const pass& within, const s
 
 void find_streams(const graph& stages, pass& within) {
   if (within.tiles() == 1) return;
-  const auto work_of = [](const stage* each) {
-    return each->kind == role::product ? static_cast<double>(volume(each->domain)) : 0;
-  };
+  const auto work_of = [](const stage* each) { return each->can_fetch ? each->cycles() : 0; };
   const stage* busiest = std::ranges::max(within.stages, {}, work_of);
   if (work_of(busiest) == 0) return;
   within.fetcher = busiest;
-  within.fetching_work = work_of(busiest) / static_cast<double>(within.tiles());
+  within.fetching_work =
+      static_cast<double>(volume(busiest->domain)) / static_cast<double>(within.tiles());
 
   for (const stage* each : within.stages) {
     for_each_port(*each, [&](const port& through) {

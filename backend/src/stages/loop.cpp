@@ -25,6 +25,7 @@ loop_stage::loop_stage(std::pmr::memory_resource* arena, const loop_body& body, 
     : stage(arena, body.name, shape), input_kinds(arena), kernel_(body.kernel), team_(arena) {
   kind = role::elementwise;
   scalar = body.scalar;
+  can_fetch = kernel_.cost >= least_fetching_cost;
   flops_per_index = body.operations;
   cycles_per_index = cycles_per_element(body);
   identify(kernel_.run);
@@ -57,7 +58,7 @@ void loop_stage::run(const task& work) const {
   if (follows_) return;
   if (!team_.empty()) return run_in_turns(work);
   if (granule.rank() > 0 && granule.back() > 1) return run_by_groups(work);
-  drive_loop(kernel_, work.call, work.extent, operands_of(work), work.workspace);
+  drive_loop(kernel_, work.call, work.extent, operands_of(work), work.workspace, work.ahead);
 }
 
 /// Some inputs have one element for each granule of the last axis, so that axis is split in two.
@@ -78,7 +79,7 @@ void loop_stage::run_by_groups(const task& work) const {
     if (!per_group) split[last] *= width;
     operands[k].strides = &split;
   }
-  drive_loop(kernel_, work.call, extent, operands, work.workspace);
+  drive_loop(kernel_, work.call, extent, operands, work.workspace, work.ahead);
 }
 
 void loop_stage::lead(loop_stage& follower) {

@@ -35,6 +35,7 @@ class product_stage final : public stage {
         multiply_(stages.target, a.type, b.type, static_cast<T>(alpha), domain[n_], domain[k_],
                   reads_by_columns(stages, b)) {
     kind = role::product;
+    can_fetch = true;
     inputs.emplace_back(a);
     inputs.emplace_back(b);
     for (int axis = 0; axis < k_; ++axis) output.map.push_back({.axis = axis, .step = 1});

@@ -13,6 +13,23 @@ struct loop_input {
   index_t column_stride;  ///< An element's size, or zero to read one vector again and again
 };
 
+/// Memory for a kernel to bring into L2 as it computes, one step at a time.
+struct prefetch_run {
+  [[gnu::always_inline]] void fetch() {
+    __builtin_prefetch(next, 0, 2);
+    next += step;
+  }
+
+  // A prefetch never faults, but one of an unmapped page is slow.
+  static constexpr std::byte harmless{};
+
+  const std::byte* next = &harmless;
+  index_t step = 0;
+};
+
+/// A loop that costs this much for each vector has the time to prefetch.
+inline constexpr int least_fetching_cost = 12;
+
 /// Rows of contiguous elements, each at least one vector long. A row's last vector overlaps the
 /// one before it, so that a loop needs no second body for tails.
 struct loop_call {
@@ -21,7 +38,8 @@ struct loop_call {
   std::byte* output;
   index_t output_stride;
   const loop_input* inputs;
-  index_t first_row = 0;  ///< Those before it are skipped
+  index_t first_row = 0;                     ///< Those before it are skipped
+  std::array<prefetch_run, 2> fetches = {};  ///< A step of each for every vector
 };
 
 using loop_function = void (*)(const loop_call&);

@@ -165,6 +165,7 @@ void loop(const loop_call& call) {
   const loop_tag<Form> d;
   const auto lanes = static_cast<index_t>(hn::Lanes(d));
   const index_t last = call.columns - lanes;
+  auto fetches = call.fetches;
 
   for (index_t row = call.first_row; row < call.rows; ++row) {
     cursor cursors[std::size_t{Form::inputs}];
@@ -173,11 +174,16 @@ void loop(const loop_call& call) {
         reinterpret_cast<typename Form::value_type*>(call.output + row * call.output_stride);
     index_t column = 0;
     while (true) {
-      for (; column <= last; column += lanes) {
+      do {
         store(root::at(d, cursors), d, output + column);
         advance(cursors, lanes, each_input);
-      }
-      if (column == last + lanes) break;
+        if constexpr (Form::cost >= least_fetching_cost) {
+          fetches[0].fetch();
+          fetches[1].fetch();
+        }
+        column += lanes;
+      } while (HWY_LIKELY(column <= last));
+      if (HWY_LIKELY(column == last + lanes)) break;
       // The tail is a whole vector that ends with the row.
       advance(cursors, last - column, each_input);
       column = last;
