@@ -9,6 +9,7 @@
 #include "kernels/copy.hpp"
 #include "kernels/partial-inl.h"
 
+#include <array>
 #include <cstring>
 
 HWY_BEFORE_NAMESPACE();
@@ -60,28 +61,36 @@ void copy_rows(block to, block from, index_t rows, index_t columns) {
 
 #if HWY_TARGET != HWY_SCALAR
 
-/// Repeats each of `rows` contiguous elements to fill a row of at most half a vector, with the rows
-/// end to end. Leaves the last few rows, and returns how many it has done.
-template <class T>
-index_t spread(T* to, const T* from, index_t rows, index_t columns) {
-  const hn::ScalableTag<T> d;
-  const hn::RebindToFloat<decltype(d)> real;
+/// Entry `[width][lane]` is `lane / width`.
+template <class T, std::size_t Lanes>
+inline constexpr auto row_of_lane = [] {
+  std::array<std::array<T, Lanes>, Lanes / 2 + 1> table{};
+  for (std::size_t width = 1; width < table.size(); ++width) {
+    for (std::size_t lane = 0; lane < Lanes; ++lane)
+      table[width][lane] = static_cast<T>(lane / width);
+  }
+  return table;
+}();
+
+/// Repeats each of `rows` contiguous elements across a row of at most half a vector, with the rows
+/// end to end. Returns how many rows it has done, which may leave a few.
+template <class D, class T>
+HWY_INLINE index_t spread(D d, T* to, const T* from, index_t rows, index_t columns) {
   const index_t lanes = lanes_of(d);
-  using real_t = hn::TFromD<decltype(real)>;
-  const auto row_of_lane =
-      hn::Mul(hn::Iota(real, real_t{0.5}), hn::Set(real, 1 / static_cast<real_t>(columns)));
-  const auto sources =
-      hn::IndicesFromVec(d, hn::ConvertTo(hn::RebindToSigned<decltype(d)>(), row_of_lane));
-  const index_t step = static_cast<int>(lanes) / static_cast<int>(columns);
+  const auto& sources = row_of_lane<T, hn::MaxLanes(D{})>[static_cast<std::size_t>(columns)];
+  const auto indices = hn::SetTableIndices(d, sources.data());
+  const auto step = static_cast<index_t>(sources[static_cast<std::size_t>(lanes - columns)]) + 1;
   index_t row = 0;
   for (; row + lanes <= rows; row += step) {
-    hn::StoreU(hn::TableLookupLanes(hn::LoadU(d, from + row), sources), d, to + row * columns);
+    hn::StoreU(hn::TableLookupLanes(hn::LoadU(d, from + row), indices), d, to + row * columns);
   }
-  for (; !HWY_MEM_OPS_MIGHT_FAULT && (rows - row) * columns >= lanes; row += step) {
-    const auto few = load_first(d, from + row, rows - row, hn::Zero(d));
-    hn::StoreU(hn::TableLookupLanes(few, sources), d, to + row * columns);
+  if (HWY_MEM_OPS_MIGHT_FAULT) return row;
+  for (; row < rows; row += step) {
+    const auto few =
+        hn::TableLookupLanes(load_first(d, from + row, rows - row, hn::Zero(d)), indices);
+    store_up_to(few, d, to + row * columns, (rows - row) * columns);
   }
-  return row;
+  return rows;
 }
 
 /// A vector made of 128-bit pieces that lie `stride` bytes apart.
@@ -154,13 +163,13 @@ void fill_rows(const block& to, const block& from, index_t rows, index_t columns
 #if HWY_TARGET != HWY_SCALAR
   constexpr index_t size = sizeof(T);
   if constexpr (size >= 4) {
-    if (from.row_stride == size && to.row_stride == columns * size &&
-        2 * columns <= lanes_of(hn::ScalableTag<T>{})) {
-      done = spread(typed<T>(to), typed<T>(from), rows, columns);
+    const hn::CappedTag<T, 64 / sizeof(T)> d;
+    if (from.row_stride == size && to.row_stride == columns * size && 2 * columns <= lanes_of(d)) {
+      done = spread(d, typed<T>(to), typed<T>(from), rows, columns);
     }
   }
 #endif
-  copy_rows<T, true>(to.at(done, 0), from.at(done, 0), rows - done, columns);
+  if (done < rows) copy_rows<T, true>(to.at(done, 0), from.at(done, 0), rows - done, columns);
 }
 
 template <class T>

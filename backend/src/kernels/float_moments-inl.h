@@ -7,29 +7,30 @@
 #define WEFT_KERNELS_FLOAT_MOMENTS_INL_H
 #endif
 
-#include "kernels/rule_reducer-inl.h"
+#include "kernels/float_sums-inl.h"
+
+#include <bit>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_SCALAR
 
+template <std::size_t>
 using float_moments = rule_reducer<moments_rule<float>, float>;
 
 #else
 
 /// As in `moments_rule`, `a` sums the distances from a group's first element, and `b` their
 /// squares.
+template <std::size_t MostLanes>
 class float_moments final : public rule_reducer<moments_rule<float>, float> {
   using in_double = rule_reducer<moments_rule<float>, float>;
-  using rule = moments_rule<float>;
   using batch_type = state_batch<double>;
-  using D = hn::CappedTag<float, 16>;
+  using D = hn::CappedTag<float, MostLanes>;
   using V = hn::Vec<D>;
+  using sums = float_sums<D>;
   static constexpr auto max_lanes = static_cast<index_t>(hn::MaxLanes(D{}));
-
-  // Sums restart after this many terms and are then added to a total, so that they do not drift.
-  static constexpr index_t run_length = 16;
 
   // The most by which taking out the mean may shrink `b`, and so magnify its rounding.
   static constexpr float most_cancellation = 16;
@@ -41,17 +42,21 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
  public:
   void reduce_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
                    index_t stride, index_t length) const override {
-    const rows_of_groups rows{data, stride, length, count};
-    // Choosing outside the loop over rows matters when they are a vector or two long.
-    if (length == 0) {
-      in_double::reduce_rows(batch, first, count, data, stride, length);
-    } else if (length < lanes_of(D{})) {
-      reduce_rows_by<&sum_partial_rows>(batch, first, rows);
-    } else if (length < run_length * lanes_of(D{})) {
-      reduce_rows_by<&sum_short_rows>(batch, first, rows);
-    } else {
-      reduce_rows_by<&sum_long_rows>(batch, first, rows);
+    if (length == 0) return in_double::reduce_rows(batch, first, count, data, stride, length);
+    const float_rows rows{data, stride, length, count};
+    const index_t lanes = lanes_of(D{});
+    if (length >= sums::run_length * lanes) return reduce<&sums::of_long_rows>(batch, first, rows);
+    if (length >= lanes) return reduce<&sums::of_short_rows>(batch, first, rows);
+    if (stride == length * index_t{sizeof(float)} &&
+        std::has_single_bit(static_cast<std::size_t>(length))) {
+      return reduce<&sums::of_packed_rows>(batch, first, rows);
     }
+    if constexpr (max_lanes > 4) {
+      // Half a vector that is full beats a whole one that needs a mask.
+      const float_moments<max_lanes / 2> narrower;
+      if (length >= 4) return narrower.reduce_rows(batch, first, count, data, stride, length);
+    }
+    reduce<&sums::of_partial_rows>(batch, first, rows);
   }
 
   void reduce_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
@@ -77,126 +82,15 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
     index_t count;
   };
 
-  static HWY_INLINE void step(V x, V pivot, V& a, V& b) {
-    rule::step(D{}, hn::Sub(x, pivot), a, b);
-  }
-
-  struct rows_of_groups {
-    /// The last row stands in for those after it.
-    const float* operator[](index_t row) const {
-      return reinterpret_cast<const float*>(data + std::min(row, count - 1) * stride);
-    }
-
-    const std::byte* data;
-    index_t stride;
-    index_t length;
-    index_t count;
-  };
-
-  /// Leaves the sums of each of four rows in a quarter of a vector.
-  static HWY_INLINE void store_quarters(V w, V x, V y, V z, float* to) {
+  template <auto Sum>
+  HWY_NOINLINE void reduce(std::byte* batch, index_t first, const float_rows& rows) const {
     const D d;
-    hn::Store(fold_pairs<rule>(d, fold_pairs<rule>(d, w, x), fold_pairs<rule>(d, y, z)), d, to);
-  }
-
-  /// The elements of `x` from `i` on, of which there is less than a vector, and then `pivot`s.
-  static HWY_INLINE V load_rest(const float* x, index_t i, index_t length, V pivot) {
-    const D d;
-    const index_t last = length - lanes_of(d);
-    return hn::IfThenElse(hn::FirstN(d, static_cast<std::size_t>(i - last)), pivot,
-                          hn::LoadU(d, x + last));
-  }
-
-  // Each of these sums four rows from `row` on, for `store_quarters`.
-
-  static HWY_INLINE void sum_partial_rows(const rows_of_groups& rows, index_t row, float* a,
-                                          float* b) {
-    const auto distances = [&](const float* x) HWY_ATTR {
-      const V pivot = hn::Set(D{}, x[0]);
-      return hn::Sub(load_first(D{}, x, rows.length, pivot), pivot);
-    };
-    const V w = distances(rows[row]), x = distances(rows[row + 1]);
-    const V y = distances(rows[row + 2]), z = distances(rows[row + 3]);
-    store_quarters(w, x, y, z, a);
-    store_quarters(hn::Mul(w, w), hn::Mul(x, x), hn::Mul(y, y), hn::Mul(z, z), b);
-  }
-
-  static HWY_INLINE void sum_short_rows(const rows_of_groups& rows, index_t row, float* a,
-                                        float* b) {
-    const D d;
-    const float* const x[] = {rows[row], rows[row + 1], rows[row + 2], rows[row + 3]};
-    const V p0 = hn::Set(d, *x[0]), p1 = hn::Set(d, *x[1]), p2 = hn::Set(d, *x[2]),
-            p3 = hn::Set(d, *x[3]);
-    V a0 = hn::Zero(d), a1 = a0, a2 = a0, a3 = a0;
-    V b0 = a0, b1 = a0, b2 = a0, b3 = a0;
-    index_t i = 0;
-    do {
-      step(hn::LoadU(d, x[0] + i), p0, a0, b0);
-      step(hn::LoadU(d, x[1] + i), p1, a1, b1);
-      step(hn::LoadU(d, x[2] + i), p2, a2, b2);
-      step(hn::LoadU(d, x[3] + i), p3, a3, b3);
-      i += lanes_of(d);
-    } while (i + lanes_of(d) <= rows.length);
-    if (i < rows.length) {
-      step(load_rest(x[0], i, rows.length, p0), p0, a0, b0);
-      step(load_rest(x[1], i, rows.length, p1), p1, a1, b1);
-      step(load_rest(x[2], i, rows.length, p2), p2, a2, b2);
-      step(load_rest(x[3], i, rows.length, p3), p3, a3, b3);
-    }
-    store_quarters(a0, a1, a2, a3, a);
-    store_quarters(b0, b1, b2, b3, b);
-  }
-
-  static HWY_INLINE void sum_long_rows(const rows_of_groups& rows, index_t row, float* a,
-                                       float* b) {
-    V a0 = hn::Zero(D{}), a1 = a0, a2 = a0, a3 = a0;
-    V b0 = a0, b1 = a0, b2 = a0, b3 = a0;
-    add_long_row(rows[row], rows.length, a0, b0);
-    if (row + 1 < rows.count) add_long_row(rows[row + 1], rows.length, a1, b1);
-    if (row + 2 < rows.count) add_long_row(rows[row + 2], rows.length, a2, b2);
-    if (row + 3 < rows.count) add_long_row(rows[row + 3], rows.length, a3, b3);
-    store_quarters(a0, a1, a2, a3, a);
-    store_quarters(b0, b1, b2, b3, b);
-  }
-
-  static HWY_INLINE void add_long_row(const float* x, index_t length, V& a, V& b) {
-    const D d;
-    const index_t lanes = lanes_of(d);
-    const V pivot = hn::Set(d, x[0]);
-    index_t i = 0;
-    for (const index_t end = length / (4 * lanes) * (4 * lanes); i < end;) {
-      V a0 = hn::Zero(d), a1 = a0, a2 = a0, a3 = a0;
-      V b0 = a0, b1 = a0, b2 = a0, b3 = a0;
-      for (const index_t stop = std::min(i + run_length * 4 * lanes, end); i < stop;
-           i += 4 * lanes) {
-        step(hn::LoadU(d, x + i), pivot, a0, b0);
-        step(hn::LoadU(d, x + i + lanes), pivot, a1, b1);
-        step(hn::LoadU(d, x + i + 2 * lanes), pivot, a2, b2);
-        step(hn::LoadU(d, x + i + 3 * lanes), pivot, a3, b3);
-      }
-      a = hn::Add(a, hn::Add(hn::Add(a0, a1), hn::Add(a2, a3)));
-      b = hn::Add(b, hn::Add(hn::Add(b0, b1), hn::Add(b2, b3)));
-    }
-    for (; i + lanes <= length; i += lanes) step(hn::LoadU(d, x + i), pivot, a, b);
-    if (i < length) step(load_rest(x, i, length, pivot), pivot, a, b);
-  }
-
-  template <auto SumFourRows>
-  void reduce_rows_by(std::byte* batch, index_t first, const rows_of_groups rows) const {
-    const D d;
-    const index_t lanes = lanes_of(d);
-    HWY_ALIGN float a[max_lanes / 4 * max_lanes];
-    HWY_ALIGN float b[max_lanes / 4 * max_lanes];
-    HWY_ALIGN float pivots[max_lanes] = {};
-    for (index_t done = 0; done < rows.count; done += lanes) {
-      const index_t count = std::min(lanes, rows.count - done);
-      index_t fours = 0;
-      for (index_t row = done; row < done + count; row += 4, ++fours) {
-        for (index_t k = 0; k < 4; ++k) pivots[4 * fours + k] = *rows[row + k];
-        SumFourRows(rows, row, a + fours * lanes, b + fours * lanes);
-      }
-      record(batch, first + done, count, rows.length, fold_lanes<rule>(d, a, fours, lanes / 4),
-             fold_lanes<rule>(d, b, fours, lanes / 4), hn::Load(d, pivots),
+    for (index_t done = 0; done < rows.count; done += lanes_of(d)) {
+      const float_rows part{rows.data + done * rows.stride, rows.stride, rows.length,
+                            std::min(lanes_of(d), rows.count - done)};
+      V a = hn::Zero(d), b = a, pivots = a;
+      Sum(part, a, b, pivots);
+      record(batch, first + done, part.count, part.length, a, b, pivots,
              [&](std::byte* to, index_t lane, index_t several) {
                in_double::reduce_rows(to, lane, several, rows.data + (done + lane) * rows.stride,
                                       rows.stride, rows.length);
@@ -223,7 +117,7 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
         V sum_b = sum_a;
         for (index_t row = top; row < bottom; ++row) {
           __builtin_prefetch(x + (row + band_rows) * stride);
-          step(load(x + row * stride), pivots, sum_a, sum_b);
+          sums::step(load(x + row * stride), pivots, sum_a, sum_b);
         }
         if (top > 0) {
           sum_a = hn::Add(sum_a, hn::Load(d, a + slot));
@@ -266,7 +160,7 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
 
   static HWY_INLINE void store_wide(batch_type& states, index_t first, index_t count,
                                     index_t length, V pivots, V shift, V squares) {
-    const hn::CappedTag<double, 8> wide;
+    const hn::CappedTag<double, std::min<std::size_t>(max_lanes, 8)> wide;
     const hn::Rebind<float, decltype(wide)> narrow;
     HWY_ALIGN float parts[3][max_lanes];
     hn::Store(pivots, D{}, parts[0]);

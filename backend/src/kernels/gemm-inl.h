@@ -25,6 +25,29 @@ inline constexpr std::size_t tile_vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX
 template <class T, std::size_t>
 using accumulator = hn::Vec<hn::ScalableTag<T>>;
 
+template <class T>
+void prefetch_rows(const T* first, index_t stride, index_t rows, index_t columns) {
+  for (index_t row = 0; row < rows; ++row) {
+    for (index_t column = 0; column < columns; column += 64 / index_t{sizeof(T)}) {
+      __builtin_prefetch(first + row * stride + column, 0, 2);
+    }
+  }
+}
+
+/// Asks for a tile's part of c, and for its share of the next rows of a.
+template <class T>
+HWY_NOINLINE void prefetch_around(const gemm_block<T>& block, index_t row, index_t rows,
+                                  index_t column, index_t columns) {
+  prefetch_rows(block.c + row * block.c_stride + column, block.c_stride, rows, columns);
+  const index_t next = row + rows;
+  if (block.a_depth_stride != 1 || next == block.rows) return;
+  prefetch_rows(block.a + next * block.a_stride + column * block.depth / block.columns,
+                block.a_stride, std::min(rows, block.rows - next),
+                columns * block.depth / block.columns);
+  // Or g++ takes a function that only prefetches for one that does nothing.
+  asm volatile("");
+}
+
 /// Accumulator `I` of a tile holds vector `I % Vectors` of row `I / Vectors`.
 template <class T, index_t Vectors, std::size_t... I>
 struct register_tile {
@@ -48,28 +71,29 @@ struct register_tile {
   }
 
   static HWY_INLINE void multiply(const gemm_block<T>& block, const T* a, const T* b, T* c,
-                                  index_t columns, accumulator<T, I>... sums) {
+                                  index_t columns, prefetch_run ahead, accumulator<T, I>... sums) {
     const D d;
     const index_t a_stride = block.a_stride;
     const index_t b_stride = block.b_stride;
     const index_t a_depth_stride = block.a_depth_stride;
-    // One prefetch for each step of the depth spreads the traffic evenly, and costs no cycle.
-    prefetch_run ahead = plan_prefetches(
-        block.ahead, block.depth * columns * index_t{sizeof...(I)} / Vectors, block.depth);
+
     for (index_t left = block.depth; left > 0; --left) {
       ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
                           hn::LoadU(d, b + offset<I>(0)), sums)),
        ...);
       a += a_depth_stride;
       b += b_stride;
-      ahead.fetch();
+      ahead.fetch();  // One for each step spreads the traffic evenly, and costs no cycle.
     }
 
     const index_t c_stride = block.c_stride;
     const index_t last_count = columns - (Vectors - 1) * lanes_of(d);
     if (!block.add && last_count == lanes_of(d)) {
-      const auto alpha = hn::Set(d, block.alpha);
-      (hn::StoreU(hn::Mul(sums, alpha), d, c + offset<I>(c_stride)), ...);
+      if (block.alpha != 1) ((sums = hn::Mul(sums, hn::Set(d, block.alpha))), ...);
+#ifndef NOASM
+      asm("" : "+r"(c));
+#endif
+      (hn::StoreU(sums, d, c + offset<I>(c_stride)), ...);
     } else {
       const gemm_block<T> local = block;
       (write(local, sums, c + offset<I>(c_stride),
@@ -78,13 +102,21 @@ struct register_tile {
     }
   }
 
-  static void run(const gemm_block<T>& block, index_t row, index_t column, const T* b,
-                  index_t columns) {
+  /// One tile for each panel from `column` to `end`.
+  static void run(const gemm_block<T>& block, index_t row, index_t column, index_t end,
+                  const T* b) {
+    constexpr index_t rows = index_t{sizeof...(I)} / Vectors;
     const D d;
-    const T* carry = block.carry ? block.carry + row * block.carry_stride + column : nullptr;
-    multiply(block, block.a + row * block.a_stride, b, block.c + row * block.c_stride + column,
-             columns,
-             (carry ? hn::LoadU(d, carry + offset<I>(block.carry_stride)) : hn::Zero(d))...);
+    const index_t columns = std::min(Vectors * lanes_of(d), end - column);
+    const T* a = block.a + row * block.a_stride;
+    for (; column < end; column += columns, b += block.b_panel_stride) {
+      if (block.cold) prefetch_around(block, row, rows, column, columns);
+      const prefetch_run ahead =
+          plan_prefetches(block.ahead, rows * columns * block.depth, block.depth);
+      const T* carry = block.carry ? block.carry + row * block.carry_stride + column : nullptr;
+      multiply(block, a, b, block.c + row * block.c_stride + column, columns, ahead,
+               (carry ? hn::LoadU(d, carry + offset<I>(block.carry_stride)) : hn::Zero(d))...);
+    }
   }
 };
 
@@ -108,17 +140,55 @@ void multiply(const gemm_block<T>& block) {
   constexpr auto full = static_cast<index_t>(tile_rows);
   const index_t lanes = lanes_of(hn::ScalableTag<T>{});
   const index_t panel = lanes * index_t{tile_vectors};
+  const index_t panels = block.columns / panel;
+  const index_t rest = block.columns - panels * panel;
   for (index_t row = 0, rows = 0; row < block.rows; row += rows) {
     const index_t left = block.rows - row;
     // A tile of one or two rows waits for b, so the last two tiles share their rows evenly.
     rows = left > full && left < full + 3 ? left / 2 : std::min(left, full);
-    const T* b = block.b;
-    for (index_t column = 0; column < block.columns; column += panel, b += block.b_panel_stride) {
-      const index_t columns = std::min(panel, block.columns - column);
-      const index_t entry = (rows - 1) * index_t{tile_vectors} + (columns - 1) / lanes;
-      tiles[static_cast<std::size_t>(entry)](block, row, column, b, columns);
+    const auto* by_vectors = &tiles[static_cast<std::size_t>(rows - 1) * tile_vectors];
+    if (panels > 0) by_vectors[tile_vectors - 1](block, row, 0, panels * panel, block.b);
+    if (rest > 0) {
+      by_vectors[(rest - 1) / lanes](block, row, panels * panel, block.columns,
+                                     block.b + panels * block.b_panel_stride);
     }
   }
+}
+
+/// With the depth unrolled, each load follows one row of b, as the hardware's prefetcher expects.
+template <class T, std::size_t... K>
+HWY_INLINE void extend_column(const gemm_block<T>& block, index_t column, accumulator<T, K>... b) {
+  const hn::ScalableTag<T> d;
+  for (index_t row = 0; row < block.rows; ++row) {
+    const T* a = block.a + row * block.a_stride;
+    T* c = block.c + row * block.c_stride + column;
+    auto sum = block.carry ? hn::LoadU(d, c) : hn::Zero(d);
+    ((sum = hn::MulAdd(hn::Set(d, a[index_t{K} * block.a_depth_stride]), b, sum)), ...);
+    hn::StoreU(sum, d, c);
+  }
+}
+
+template <class T, std::size_t... K>
+HWY_INLINE void extend(const gemm_block<T> block, std::index_sequence<K...>) {
+  const hn::ScalableTag<T> d;
+  // The next band is fetched meanwhile, in the order in which it lies in memory.
+  const T* next_row = block.b + band_depth * block.b_stride;
+  index_t fetched = 0;
+  for (index_t column = 0; column < block.columns; column += lanes_of(d)) {
+    (__builtin_prefetch(next_row + fetched + index_t{K} * lanes_of(d), 0, 2), ...);
+    fetched += band_depth * lanes_of(d);
+    if (fetched >= block.columns) {
+      fetched = 0;
+      next_row += block.b_stride;
+    }
+    extend_column<T, K...>(block, column,
+                           hn::LoadU(d, block.b + index_t{K} * block.b_stride + column)...);
+  }
+}
+
+template <class T>
+void extend(const gemm_block<T>& block) {
+  extend(block, std::make_index_sequence<std::size_t{band_depth}>{});
 }
 
 /// Accumulator `I` holds the products of row `I / Columns` and column `I % Columns`.
@@ -174,7 +244,8 @@ void dot(const gemm_block<T>& block) {
 template <class T>
 gemm_kernels<T> make_gemm_kernels() {
   const index_t lanes = lanes_of(hn::ScalableTag<T>{});
-  return {&multiply<T>, &dot<T>, lanes, index_t{tile_rows}, lanes * index_t{tile_vectors}};
+  return {
+      &multiply<T>, &dot<T>, &extend<T>, lanes, index_t{tile_rows}, lanes * index_t{tile_vectors}};
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE

@@ -11,6 +11,9 @@
 
 namespace weft::detail {
 
+/// An unpacked b is read this many rows at a time, few enough for the prefetcher to follow each.
+inline constexpr index_t band_depth = 8;
+
 /// `c = alpha * (carry + a * b)`, plus the old `c` if `add`. Strides count elements.
 template <class T>
 struct gemm_block {
@@ -30,6 +33,7 @@ struct gemm_block {
   const T* carry = nullptr;  ///< Sums so far, or null for zeros
   index_t carry_stride = 0;
   lookahead* ahead = nullptr;
+  bool cold = false;  ///< `a` and `c` are not in cache
 };
 
 template <class T>
@@ -38,6 +42,9 @@ struct gemm_kernels {
   void (*multiply)(const gemm_block<T>&);
   /// For a `b` whose columns are contiguous, and no `carry`. It sums in another order.
   void (*dot)(const gemm_block<T>&);
+  /// Adds `band_depth` terms to the running sums in `c`, which are also the `carry` if there is
+  /// one. For whole vectors of an unpacked `b`, and without `alpha`.
+  void (*extend)(const gemm_block<T>&);
   index_t lanes;
   index_t panel_rows;
   index_t panel_columns;

@@ -15,11 +15,9 @@ constexpr index_t block_depth_bytes = 2048;
 constexpr index_t dot_depth_bytes = 32 << 10;
 
 // Rows of a that are packed at a time: a multiple of both the register tile and a cache line.
-constexpr index_t packed_rows = 48;
+constexpr index_t packed_rows = 96;
 
-// An unpacked b is read this many rows at a time, few enough for the prefetcher to follow each,
-// across a stretch whose running sums stay in L1.
-constexpr index_t stream_depth = 8;
+// An unpacked b is read in bands, across a stretch whose running sums stay in L1.
 constexpr index_t stream_sums_bytes = 16 << 10;
 
 constexpr index_t conversion_bytes = round_up(loop_workspace_bytes(2), 64);
@@ -81,7 +79,7 @@ template <class T>
 void matrix_product<T>::pack(T* panels, const block& b, index_t depth, index_t columns,
                              std::byte* workspace) const {
   // Contiguous rows are read a few at a time, from end to end, to keep the prefetcher on them.
-  const index_t band = b.column_stride == size_of(b_type_) ? 2 * stream_depth : depth;
+  const index_t band = b.column_stride == size_of(b_type_) ? 2 * band_depth : depth;
   for (index_t k = 0; k < depth; k += band) {
     const index_t rows = std::min(band, depth - k);
     for (index_t column = 0; column < columns; column += panel_width_) {
@@ -147,6 +145,9 @@ gemm_block<T> matrix_product<T>::part_of(const call& product, index_t k, index_t
   part.c_stride = product.c.row_stride / index_t{sizeof(T)};
   part.alpha = alpha_;
   part.ahead = product.ahead;
+  // Blocks of b take turns on a and c, which leave the cache in between if they are large.
+  const index_t bytes = product.rows * (product.columns + product.depth) * index_t{sizeof(T)};
+  part.cold = !fits_one_block() && bytes > caches().level2;
   part.add = product.add || k > 0;
   return part;
 }
@@ -231,21 +232,20 @@ void matrix_product<T>::stream(const call& product) const {
     const index_t columns = std::min(stretch, product.columns - column);
     for (index_t k = 0; k < product.depth; k += block_depth_) {
       const gemm_block<T> whole = part_of(product, k, column, columns);
-      for (index_t done = 0; done < whole.depth; done += stream_depth) {
+      for (index_t done = 0; done < whole.depth; done += band_depth) {
         gemm_block<T> band = whole;
-        band.depth = std::min(stream_depth, whole.depth - done);
+        band.depth = std::min(band_depth, whole.depth - done);
         band.b = typed<T>(product.b.at(k + done, column));
         band.b_stride = product.b.row_stride / size;
         band.b_panel_stride = panel_columns();
         band.carry = done == 0 ? nullptr : sums;
         band.carry_stride = stretch;
-        if (done + band.depth < whole.depth) {
+        const bool is_last = done + band.depth == whole.depth;
+        if (!is_last) {
           band.c = sums;
           band.c_stride = stretch;
-          band.alpha = 1;
-          band.add = false;
         }
-        run_rows(product, k + done, band, kernels_.multiply);
+        run_rows(product, k + done, band, is_last ? kernels_.multiply : kernels_.extend);
       }
     }
   }

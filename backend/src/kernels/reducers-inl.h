@@ -14,7 +14,7 @@ namespace weft::detail::HWY_NAMESPACE {
 template <class Rule, class Stored = typename Rule::element>
 inline const rule_reducer<Rule, Stored> reducer_of;
 
-inline const float_moments moments_in_float;
+inline const float_moments<16> moments_in_float;
 
 template <class Half>
 const reducer& half_reducer(summary kind) {

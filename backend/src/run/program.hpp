@@ -101,7 +101,7 @@ void program::for_each_task(const pass& of, index_t tile, const worker& self,
   for (const stream& each : of.streams) {
     const std::byte* start = each.base;
     for (int k = 0; k < of.loops.rank(); ++k) start += position[k] * each.steps[k];
-    ahead.add({start, each.bytes});
+    if (start < each.end) ahead.add({start, std::min(each.bytes, each.end - start)});
   }
   task work;
   work.call = self.call;

@@ -18,6 +18,7 @@ struct stream {
   const std::byte* base;
   dims steps;  ///< Bytes for one step of each loop
   index_t bytes;
+  const std::byte* end;
 };
 
 /// Stages that run one after another on each tile.

@@ -12,12 +12,15 @@ namespace {
 std::optional<stream> stream_of(const graph& stages, const pass& within, const stage& owner,
                                 const port& through) {
   const value& home = stages[stages.home_of(through.value)];
-  if (through.base == nullptr || home.bytes() < caches().level2) return std::nullopt;
-  stream found{through.base, {}, through.element_bytes};
+  if (through.base == nullptr || home.bytes() < caches().level2 / 2) return std::nullopt;
+  stream found{through.base, {}, through.element_bytes, through.base + through.element_bytes};
   for (int k = 0; k < within.loops.rank(); ++k) {
     const auto [axis, unit] = owner.cuts[k];
     if (!through.splits(axis) && within.loops[k].tile < within.loops[k].count) return std::nullopt;
     found.steps.push_back(unit / through.map[axis].divisor * through.strides[axis]);
+  }
+  for (int axis = 0; axis < owner.domain.rank(); ++axis) {
+    found.end += (owner.domain[axis] - 1) / through.map[axis].divisor * through.strides[axis];
   }
   const dims shape = tile_shape(home.memory.shape, through, owner.cuts, within.loops);
   for (int axis = 0; axis < shape.rank(); ++axis) {

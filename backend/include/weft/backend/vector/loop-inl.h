@@ -153,6 +153,14 @@ struct evaluator<bound<scope<Names...>, Body, Forms...>, First, scope<Outer...>>
   }
 };
 
+/// A store rounds floats to half precision by itself, so a form that ends so can stop short.
+template <class Form>
+struct before_store : evaluator<Form, 0> {};
+
+template <half_precision To, class Form>
+  requires std::same_as<typename Form::value_type, float>
+struct before_store<converted<To, Form>> : evaluator<Form, 0> {};
+
 inline namespace WEFT_BUILD {
 
 template <class Form>
@@ -160,7 +168,7 @@ using loop_tag = hn::ScalableTag<std::conditional_t<Form::wide, double, float>>;
 
 template <class Form>
 void loop(const loop_call& call) {
-  using root = evaluator<Form, 0>;
+  using root = before_store<Form>;
   constexpr std::make_index_sequence<std::size_t{Form::inputs}> each_input;
   const loop_tag<Form> d;
   const auto lanes = static_cast<index_t>(hn::Lanes(d));
