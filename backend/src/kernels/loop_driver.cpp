@@ -82,9 +82,7 @@ class block_driver {
   void call_long_kernel(index_t rows, index_t columns, const block& to) const {
     loop_call call{rows, columns, to.data, to.row_stride, inputs_};
     if (ahead_ != nullptr) {
-      const index_t vectors = rows * ceil_div(columns, kernel_.lanes);
-      for (prefetch_run& each : call.fetches)
-        each = plan_prefetches(ahead_, rows * columns / 2, vectors);
+      call.ahead = plan_prefetches(ahead_, rows * columns, rows * ceil_div(columns, kernel_.lanes));
     }
     call_.loop(by_rows_ ? kernel_.run_by_rows : kernel_.run, call, operands_.size() - 1);
   }

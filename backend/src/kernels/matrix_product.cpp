@@ -22,6 +22,12 @@ constexpr index_t stream_sums_bytes = 16 << 10;
 
 constexpr index_t conversion_bytes = round_up(loop_workspace_bytes(2), 64);
 
+/// Whether dot products beat a register tile that is mostly empty.
+bool is_narrow(index_t columns, index_t depth, index_t lanes) {
+  constexpr index_t cost_of_summing_lanes = 12;
+  return 4 * columns <= lanes && columns * (depth / lanes + cost_of_summing_lanes) < depth;
+}
+
 template <class T>
 block dense(T* data, index_t row_elements) {
   return {reinterpret_cast<std::byte*>(data), row_elements * index_t{sizeof(T)}, sizeof(T)};
@@ -41,15 +47,15 @@ matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, 
       columns_(std::max<index_t>(columns, 1)),
       depth_(std::max<index_t>(depth, 1)),
       by_columns_(by_columns),
-      panel_width_(std::min(panel_columns(), round_up(columns_, lanes()))),
+      by_dots_(by_columns || is_narrow(columns_, depth_, lanes())),
+      panel_width_(by_dots_ ? 1 : std::min(panel_columns(), round_up(columns_, lanes()))),
       block_depth_(std::min(
           depth_, (by_columns ? dot_depth_bytes : block_depth_bytes) / index_t{sizeof(T)})) {
   // A block of b takes half of L2, and the blocks of one product are equally wide.
   const index_t widest =
       std::max(caches().level2 / 2 / (block_depth_ * index_t{sizeof(T)}), panel_width_);
-  block_columns_ = by_columns
-                       ? columns_
-                       : round_up(ceil_div(columns_, ceil_div(columns_, widest)), panel_width_);
+  block_columns_ =
+      by_dots_ ? columns_ : round_up(ceil_div(columns_, ceil_div(columns_, widest)), panel_width_);
 }
 
 template <class T>
@@ -79,7 +85,7 @@ template <class T>
 void matrix_product<T>::pack(T* panels, const block& b, index_t depth, index_t columns,
                              std::byte* workspace) const {
   // Contiguous rows are read a few at a time, from end to end, to keep the prefetcher on them.
-  const index_t band = b.column_stride == size_of(b_type_) ? 2 * band_depth : depth;
+  const index_t band = b.column_stride == size_of(b_type_) && !by_dots_ ? 2 * band_depth : depth;
   for (index_t k = 0; k < depth; k += band) {
     const index_t rows = std::min(band, depth - k);
     for (index_t column = 0; column < columns; column += panel_width_) {
@@ -88,7 +94,7 @@ void matrix_product<T>::pack(T* panels, const block& b, index_t depth, index_t c
       import(panel, b.at(k, column), b_type_, rows, width, workspace);
       // Leftover lanes are multiplied too, and stale subnormals there would be slow.
       T zero = 0;
-      if (width % lanes() == 0) continue;
+      if (by_dots_ || width % lanes() == 0) continue;
       unrecorded_.copy(panel.at(0, width), {reinterpret_cast<std::byte*>(&zero), 0, 0}, rows,
                        round_up(width, lanes()) - width, sizeof(T));
     }
@@ -103,8 +109,8 @@ void matrix_product<T>::pack_whole(T* panels, const block& b, std::byte* workspa
 template <class T>
 void matrix_product<T>::operator()(const call& product) const {
   constexpr index_t size = sizeof(T);
-  const bool b_is_readable = product.packed_b == nullptr && !by_columns_ &&
-                             b_type_ == dtype_of<T> && product.b.column_stride == size;
+  const bool b_is_readable = product.packed_b == nullptr && !by_dots_ && b_type_ == dtype_of<T> &&
+                             product.b.column_stride == size;
   // Packing pays only if b is used again, and is not already compact enough to stay in L1.
   const bool b_is_small = product.depth * std::abs(product.b.row_stride) <= caches().level1 / 2;
   const bool streams = !b_is_small && product.rows <= panel_rows();
@@ -160,7 +166,6 @@ void matrix_product<T>::run_block(const call& product, index_t k, index_t column
     part.b_stride = product.b.column_stride / index_t{sizeof(T)};
     return run_rows(product, k, part, kernels_.dot);
   }
-  part.b_stride = panel_width_;
   if (product.packed_b != nullptr) {
     part.b = product.packed_b + packed_offset(k, column);
     part.b_panel_stride = depth_ * panel_width_;
@@ -176,7 +181,8 @@ void matrix_product<T>::run_block(const call& product, index_t k, index_t column
     part.b = product.panels;
     part.b_panel_stride = part.depth * panel_width_;
   }
-  run_rows(product, k, part, kernels_.multiply);
+  part.b_stride = by_dots_ ? part.b_panel_stride : panel_width_;
+  run_rows(product, k, part, by_dots_ ? kernels_.dot : kernels_.multiply);
 }
 
 /// Gives `part` its a. One that is half precision, or too scattered to stay in cache, is packed a
@@ -198,12 +204,12 @@ void matrix_product<T>::run_rows(const call& product, index_t k, gemm_block<T> p
   };
   const index_t reach = part.depth * std::abs(product.a.column_stride);
   if (a_type_ == dtype_of<T> &&
-      (product.a.column_stride == size || (!by_columns_ && reach <= caches().level1))) {
+      (product.a.column_stride == size || (!by_dots_ && reach <= caches().level1))) {
     return multiply(product.a.at(0, k));
   }
   // A transposed a stays transposed, which makes packing it a plain copy.
   std::byte* packed = product.workspace + conversion_bytes + stream_sums_bytes;
-  const bool transposed = product.a.row_stride == size_of(a_type_) && !by_columns_;
+  const bool transposed = product.a.row_stride == size_of(a_type_) && !by_dots_;
   const block to =
       transposed ? block{packed, size, packed_rows * size} : block{packed, part.depth * size, size};
   T* const c = part.c;

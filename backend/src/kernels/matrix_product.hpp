@@ -79,6 +79,7 @@ class matrix_product {
   index_t columns_;
   index_t depth_;
   bool by_columns_;
+  bool by_dots_;  ///< Also for a narrow b, whose panels are then single columns
   index_t panel_width_;
   index_t block_depth_;
   index_t block_columns_;

@@ -44,6 +44,8 @@ void find_streams(const graph& stages, pass& within) {
 
   for (const stage* each : within.stages) {
     for_each_port(*each, [&](const port& through) {
+      // A loop fetches its own output, and only just ahead, which leaves more room in the cache.
+      if (busiest->kind == role::elementwise && through.base == busiest->output.base) return;
       std::optional<stream> found = stream_of(stages, within, *each, through);
       if (!found || within.streams.size() == lookahead::capacity) return;
       // It is too late for what this tile has already touched, so the next tile's is fetched.

@@ -4,11 +4,16 @@
 #include "system/machine.hpp"
 #include "system/threads.hpp"
 
+#include <limits>
+
 namespace weft::detail {
 namespace {
 
 // With this many tiles each, threads finish close together even when padding makes tiles uneven.
 constexpr index_t tiles_per_thread = 8;
+
+// Taking a tile and starting its streams costs a few percent of this.
+constexpr double cycles_worth_a_tile = 30'000;
 
 index_t tiles_of(const loop& each) { return ceil_div(each.count, each.tile); }
 
@@ -33,10 +38,12 @@ void cut_into(loop& each, index_t tiles, index_t floor) {
   each.tile = std::max(std::min(even, each.tile - multiple), floor);
 }
 
-void share_among(per_axis<loop>& loops, index_t threads) {
+void share_among(per_axis<loop>& loops, index_t threads, double cycles) {
   const auto preferred = [](const loop& each) { return each.preferred; };
   const auto least = [](const loop& each) { return each.least; };
-  while (tiles_of(loops) < threads * tiles_per_thread) {
+  const double worth_taking = std::min<double>(cycles / cycles_worth_a_tile,
+                                               static_cast<double>(threads * tiles_per_thread));
+  while (tiles_of(loops) < std::max(threads, static_cast<index_t>(worth_taking))) {
     loop* next = shrinkable(loops, preferred);
     if (next == nullptr) break;
     cut_into(*next, 2 * tiles_of(*next), next->preferred);
@@ -99,7 +106,9 @@ void choose_tiles(const graph& stages, pass& tiled, const options& settings, int
   }
 
   const index_t busy = useful_threads(tiled.cycles(), settings, threads);
-  if (busy > 1) share_among(nest.loops, busy);
+  if (busy > 1)
+    share_among(nest.loops, busy,
+                forced ? std::numeric_limits<double>::infinity() : tiled.cycles());
   tiled.loops = nest.loops;
 }
 

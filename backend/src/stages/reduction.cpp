@@ -6,6 +6,8 @@
 
 #include "kernels/walk.hpp"
 
+#include <numeric>
+
 namespace weft::detail {
 namespace {
 
@@ -28,6 +30,13 @@ struct cell_run {
   std::byte* to;
   index_t to_stride;
 };
+
+/// The cells of this width that are read by columns at a time; whole cache lines of them if it can.
+index_t cells_across(index_t width) {
+  const index_t most = capacity / width;
+  const index_t unit = 16 / std::gcd<index_t>(16, width);
+  return most < unit ? most : most / unit * unit;
+}
 
 class reduction_stage final : public stage {
  public:
@@ -104,7 +113,7 @@ class reduction_stage final : public stage {
         by_columns
             ? walk_axis{last, grid.counts[last]}
             : outer.take_best([](walk_axis each) { return std::min(each.extent, capacity / 16); });
-    const index_t most = by_columns ? capacity / grid.extent[last] : capacity;
+    const index_t most = by_columns ? cells_across(grid.extent[last]) : capacity;
     outer.for_each([&] {
       for (index_t done = 0; done < along.extent; done += most) {
         const cell_run cells{

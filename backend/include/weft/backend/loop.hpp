@@ -27,8 +27,10 @@ struct prefetch_run {
   index_t step = 0;
 };
 
-/// A loop that costs this much for each vector has the time to prefetch.
+/// A loop that costs this much for each vector has the time to prefetch: `loop_call::ahead`, and
+/// its own output.
 inline constexpr int least_fetching_cost = 12;
+inline constexpr index_t output_fetch_bytes = 2048;
 
 /// Rows of contiguous elements, each at least one vector long. A row's last vector overlaps the
 /// one before it, so that a loop needs no second body for tails.
@@ -38,8 +40,8 @@ struct loop_call {
   std::byte* output;
   index_t output_stride;
   const loop_input* inputs;
-  index_t first_row = 0;                     ///< Those before it are skipped
-  std::array<prefetch_run, 2> fetches = {};  ///< A step of each for every vector
+  index_t first_row = 0;    ///< Those before it are skipped
+  prefetch_run ahead = {};  ///< A step for each vector
 };
 
 using loop_function = void (*)(const loop_call&);

@@ -173,7 +173,7 @@ void loop(const loop_call& call) {
   const loop_tag<Form> d;
   const auto lanes = static_cast<index_t>(hn::Lanes(d));
   const index_t last = call.columns - lanes;
-  auto fetches = call.fetches;
+  prefetch_run ahead = call.ahead;
 
   for (index_t row = call.first_row; row < call.rows; ++row) {
     cursor cursors[std::size_t{Form::inputs}];
@@ -186,8 +186,9 @@ void loop(const loop_call& call) {
         store(root::at(d, cursors), d, output + column);
         advance(cursors, lanes, each_input);
         if constexpr (Form::cost >= least_fetching_cost) {
-          fetches[0].fetch();
-          fetches[1].fetch();
+          ahead.fetch();
+          __builtin_prefetch(reinterpret_cast<std::byte*>(output + column) + output_fetch_bytes, 0,
+                             2);
         }
         column += lanes;
       } while (HWY_LIKELY(column <= last));
