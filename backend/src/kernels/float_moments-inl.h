@@ -8,6 +8,7 @@
 #endif
 
 #include "kernels/float_sums-inl.h"
+#include "kernels/row_fetcher.hpp"
 
 #include <bit>
 
@@ -109,14 +110,16 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
     HWY_ALIGN float b[capacity];
     for (index_t top = 0; top < length; top += band_rows) {
       const index_t bottom = std::min(top + band_rows, length);
+      row_fetcher ahead(data + (top + 2 * band_rows) * stride, stride,
+                        count * index_t{sizeof(float)});
       for (index_t slot = 0; slot < count; slot += lanes) {
         const index_t column = std::min(slot, count - width);
         const std::byte* x = data + column * index_t{sizeof(float)};
         const V pivots = load(x);
         V sum_a = hn::Zero(d);
         V sum_b = sum_a;
+        ahead.fetch(band_rows * lanes * index_t{sizeof(float)});
         for (index_t row = top; row < bottom; ++row) {
-          __builtin_prefetch(x + (row + band_rows) * stride);
           sums::step(load(x + row * stride), pivots, sum_a, sum_b);
         }
         if (top > 0) {

@@ -9,6 +9,7 @@
 
 #include "kernels/gemm.hpp"
 #include "kernels/partial-inl.h"
+#include "kernels/row_fetcher.hpp"
 
 #include <algorithm>
 #include <array>
@@ -171,16 +172,11 @@ HWY_INLINE void extend_column(const gemm_block<T>& block, index_t column, accumu
 template <class T, std::size_t... K>
 HWY_INLINE void extend(const gemm_block<T> block, std::index_sequence<K...>) {
   const hn::ScalableTag<T> d;
-  // The next band is fetched meanwhile, in the order in which it lies in memory.
-  const T* next_row = block.b + band_depth * block.b_stride;
-  index_t fetched = 0;
+  constexpr index_t size = sizeof(T);
+  row_fetcher next_band(block.b + band_depth * block.b_stride, block.b_stride * size,
+                        block.columns * size);
   for (index_t column = 0; column < block.columns; column += lanes_of(d)) {
-    (__builtin_prefetch(next_row + fetched + index_t{K} * lanes_of(d), 0, 2), ...);
-    fetched += band_depth * lanes_of(d);
-    if (fetched >= block.columns) {
-      fetched = 0;
-      next_row += block.b_stride;
-    }
+    next_band.fetch(band_depth * lanes_of(d) * size);
     extend_column<T, K...>(block, column,
                            hn::LoadU(d, block.b + index_t{K} * block.b_stride + column)...);
   }
