@@ -30,11 +30,11 @@ class lookahead {
 
   bool done() const { return next_ == count_; }
 
-  /// The share of so much work.
-  stretch take(index_t work) {
+  /// The share of so much work, up to `most` bytes.
+  stretch take(index_t work, index_t most) {
     stretch& rest = wanted_[next_];
     const double share = static_cast<double>(work) * bytes_per_operation_;
-    const stretch taken{rest.data, std::min(static_cast<index_t>(share) + 1, rest.bytes)};
+    const stretch taken{rest.data, std::min({static_cast<index_t>(share) + 1, rest.bytes, most})};
     rest = {rest.data + taken.bytes, rest.bytes - taken.bytes};
     if (rest.bytes == 0) ++next_;
     return taken;
@@ -51,8 +51,8 @@ class lookahead {
 /// `count` prefetches, which are the share of so much work.
 inline prefetch_run plan_prefetches(lookahead* ahead, index_t work, index_t count) {
   if (ahead == nullptr || ahead->done()) return {};
-  const auto [data, bytes] = ahead->take(work);
-  return {data, std::min<index_t>(bytes / count + 1, 64)};
+  const auto [data, bytes] = ahead->take(work, count * 64);
+  return {data, ceil_div(bytes, count)};
 }
 
 }  // namespace weft::detail

@@ -113,10 +113,15 @@ void matrix_product<T>::operator()(const call& product) const {
                              product.b.column_stride == size;
   // Packing pays only if b is used again, and is not already compact enough to stay in L1.
   const bool b_is_small = product.depth * std::abs(product.b.row_stride) <= caches().level1 / 2;
-  const bool streams = !b_is_small && product.rows <= panel_rows();
+  const bool b_is_a_panel = product.b.row_stride == panel_width_ * size &&
+                            product.columns == panel_width_ &&
+                            reinterpret_cast<std::uintptr_t>(product.b.data) %
+                                    static_cast<std::uintptr_t>(lanes() * size) ==
+                                0;
+  const bool streams = !b_is_small && !b_is_a_panel && product.rows <= panel_rows();
 
   index_t column = 0;
-  if (b_is_readable && (b_is_small || streams)) {
+  if (b_is_readable && (b_is_small || b_is_a_panel || streams)) {
     call direct = product;
     column = direct.columns = product.columns / lanes() * lanes();
     if (streams) {

@@ -129,6 +129,20 @@ void program::pack_constants() {
   }
 }
 
+/// What to fetch during the tile at `position`, paced by the fetcher's live part of it.
+lookahead program::lookahead_for(const pass& of, const dims& position, task& work) const {
+  index_t live = 0;
+  split_at_limits(*of.fetcher, 0, work,
+                  [&](const stage&, const task& part) { live += volume(part.live); });
+  lookahead ahead(static_cast<double>(std::max<index_t>(live, 1)));
+  for (const stream& each : of.streams) {
+    const std::byte* start = each.base;
+    for (int k = 0; k < of.loops.rank(); ++k) start += position[k] * each.steps[k];
+    if (start < each.end) ahead.add({start, std::min(each.bytes, each.end - start)});
+  }
+  return ahead;
+}
+
 template <class Visit>
 void program::run_wave(const wave& running, const caller& call, const Visit& visit) {
   if (running.threads > 1) return run_on_threads(running, visit);

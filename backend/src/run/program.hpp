@@ -70,6 +70,7 @@ class program {
   template <class Visit>
   void split_at_limits(const stage& owner, std::size_t next, task& work, const Visit& visit) const;
 
+  lookahead lookahead_for(const pass& of, const dims& position, task& work) const;
   index_t end_of(const limit& end, index_t entry) const;
 
   std::pmr::monotonic_buffer_resource arena_;
@@ -97,12 +98,6 @@ void program::for_each_task(const pass& of, index_t tile, const worker& self,
     position[k] = tile % tiles * of.loops[k].tile;
     tile /= tiles;
   }
-  lookahead ahead(of.fetching_work);
-  for (const stream& each : of.streams) {
-    const std::byte* start = each.base;
-    for (int k = 0; k < of.loops.rank(); ++k) start += position[k] * each.steps[k];
-    if (start < each.end) ahead.add({start, std::min(each.bytes, each.end - start)});
-  }
   task work;
   work.call = self.call;
   work.scratch = self.scratch;
@@ -120,8 +115,14 @@ void program::for_each_task(const pass& of, index_t tile, const worker& self,
     }
     if (volume(work.extent) == 0) continue;
     work.memo = self.scratch + each->memo_offset;
-    work.ahead = each == of.fetcher ? &ahead : nullptr;
-    split_at_limits(*each, 0, work, visit);
+    if (each == of.fetcher) {
+      lookahead ahead = lookahead_for(of, position, work);
+      work.ahead = &ahead;
+      split_at_limits(*each, 0, work, visit);
+      work.ahead = nullptr;
+    } else {
+      split_at_limits(*each, 0, work, visit);
+    }
   }
 }
 

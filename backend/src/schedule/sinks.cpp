@@ -92,7 +92,9 @@ bool can_write_early(const graph& stages, const stage& writer, const stage& sink
   const array_ref& destination = stages[sink.output.value].memory;
   const address_range written = range_of(destination);
   for (const graph::input& each : stages.inputs) {
-    if (!written.meets(each.range) || !overlap(stages[each.id].memory, destination)) continue;
+    if (!written.meets(each.range) || stages[each.id].readers.empty() ||
+        !overlap(stages[each.id].memory, destination))
+      continue;
     for (const stage* reader : stages[each.id].readers) {
       for (const port& input : reader->inputs) {
         if (input.value == each.id && !reads_before(stages, *reader, input, writer, sink))

@@ -15,6 +15,7 @@ class copy_stage final : public stage {
   copy_stage(std::pmr::memory_resource* arena, std::string_view label, const operand& x)
       : stage(arena, label, x.shape) {
     kind = role::copy;
+    inputs.reserve(2);  // A mask adds its lengths.
     inputs.emplace_back(x);
   }
 

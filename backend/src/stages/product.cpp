@@ -36,6 +36,7 @@ class product_stage final : public stage {
                   reads_by_columns(stages, b)) {
     kind = role::product;
     can_fetch = true;
+    inputs.reserve(2);
     inputs.emplace_back(a);
     inputs.emplace_back(b);
     for (int axis = 0; axis < k_; ++axis) output.map.push_back({.axis = axis, .step = 1});
