@@ -31,7 +31,7 @@ shape3 random_batch(dice& random, index_t features) {
 
 TEST_CASE("a row's product is the same alone and among nine rows", "[core]") {
   const auto rows = random_tensor<float>({9, 300}, 1);
-  const auto w = random_tensor<float>({300, 17}, 2);
+  const auto w = random_tensor<float>({300, GENERATE(17, 1, 64)}, 2);
   for (const options& mode : every_mode()) {
     INFO(describe(mode));
     const auto together = eval(mode, gemm2(rows, w));
@@ -56,6 +56,21 @@ TEST_CASE("the main pipeline gives a sample the same bits in any batch", "[core]
                  group_norm(2, 1, norm) | sequence_mask(lengths, {.axis = 1});
         });
   });
+}
+
+TEST_CASE("a group's bits owe nothing to its layout, or to a neighbour that is summed again",
+          "[core]") {
+  const int width = GENERATE(2, 4, 8, 11, 32, 300);
+  auto x = random_tensor<float>({21, width}, 1);
+  tensor<float, 2> spaced({21, width + 1});
+  eval(into(slice(spaced, 1, 0, width), x));
+  for (const int row : {0, 2, 20}) x(row, 0) = 1e30F;
+  for (const options& mode : every_mode()) {
+    const auto row_1 = [&](const auto& rows) {
+      return values_of(eval(slice(eval(mode, layer_norm(rows, 1, 0)), 0, 1, 2)));
+    };
+    CHECK(row_1(x) == row_1(slice(spaced, 1, 0, width)));
+  }
 }
 
 TEST_CASE("statistics give a sample the same bits in any batch", "[core]") {

@@ -45,6 +45,13 @@ class trial {
 
   void reset() const { memory_.restore(before_); }
 
+  /// Fills the memory with other numbers.
+  void disturb() const {
+    std::vector<float> other = before_;
+    for (float& each : other) each = 0.25F - each;
+    memory_.restore(other);
+  }
+
  private:
   random_memory& memory_;
   std::vector<float> before_;
@@ -78,7 +85,7 @@ TEST_CASE("random trees agree with the reference, and their bits with any thread
     const trial expected(memory, sinks, grower.largest);
     check_one_shot(random, expected, sinks);
 
-    // A plan's second run must owe nothing to its first, which saw other lengths.
+    // A plan's run must owe nothing to earlier ones, which saw other lengths and then other data.
     options mode = random.mode();
     mode.fuse = !random.one_in(4);
     plan prepared = prepare(mode, sinks);
@@ -86,6 +93,8 @@ TEST_CASE("random trees agree with the reference, and their bits with any thread
     grower.flip_lengths();
     prepared.run();
     grower.flip_lengths();
+    expected.disturb();
+    prepared.run();
     expected.reset();
     expected.check([&] { prepared.run(); });
   });

@@ -73,24 +73,23 @@ inline constexpr auto row_of_lane = [] {
 }();
 
 /// Repeats each of `rows` contiguous elements across a row of at most half a vector, with the rows
-/// end to end. Returns how many rows it has done, which may leave a few.
+/// end to end.
 template <class D, class T>
-HWY_INLINE index_t spread(D d, T* to, const T* from, index_t rows, index_t columns) {
+HWY_INLINE void spread(D d, T* to, const T* from, index_t rows, index_t columns) {
   const index_t lanes = lanes_of(d);
-  const auto& sources = row_of_lane<T, hn::MaxLanes(D{})>[static_cast<std::size_t>(columns)];
-  const auto indices = hn::SetTableIndices(d, sources.data());
-  const auto step = static_cast<index_t>(sources[static_cast<std::size_t>(lanes - columns)]) + 1;
-  index_t row = 0;
-  for (; row + lanes <= rows; row += step) {
-    hn::StoreU(hn::TableLookupLanes(hn::LoadU(d, from + row), indices), d, to + row * columns);
+  const auto& row_of = row_of_lane<T, hn::MaxLanes(D{})>[static_cast<std::size_t>(columns)];
+  const auto step = static_cast<index_t>(row_of[static_cast<std::size_t>(lanes - columns)]) + 1;
+  const auto last_lane = hn::Set(d, static_cast<T>(lanes - 1));
+  for (index_t row = 0; row < rows;) {
+    const auto elements = load_up_to(d, from + row, rows - row);
+    auto sources = hn::LoadU(d, row_of.data());
+    for (const index_t end = std::min(row + lanes - step + 1, rows); row < end; row += step) {
+      const auto indices = hn::IndicesFromVec(d, hn::And(sources, last_lane));
+      store_up_to(hn::TableLookupLanes(elements, indices), d, to + row * columns,
+                  (rows - row) * columns);
+      sources = hn::Add(sources, hn::Set(d, static_cast<T>(step)));
+    }
   }
-  if (HWY_MEM_OPS_MIGHT_FAULT) return row;
-  for (; row < rows; row += step) {
-    const auto few =
-        hn::TableLookupLanes(load_first(d, from + row, rows - row, hn::Zero(d)), indices);
-    store_up_to(few, d, to + row * columns, (rows - row) * columns);
-  }
-  return rows;
 }
 
 /// A vector made of 128-bit pieces that lie `stride` bytes apart.
@@ -159,17 +158,16 @@ void transpose(block to, block from, index_t rows, index_t columns) {
 
 template <class T>
 void fill_rows(const block& to, const block& from, index_t rows, index_t columns) {
-  index_t done = 0;
 #if HWY_TARGET != HWY_SCALAR
   constexpr index_t size = sizeof(T);
   if constexpr (size >= 4) {
     const hn::CappedTag<T, 64 / sizeof(T)> d;
     if (from.row_stride == size && to.row_stride == columns * size && 2 * columns <= lanes_of(d)) {
-      done = spread(d, typed<T>(to), typed<T>(from), rows, columns);
+      return spread(d, typed<T>(to), typed<T>(from), rows, columns);
     }
   }
 #endif
-  if (done < rows) copy_rows<T, true>(to.at(done, 0), from.at(done, 0), rows - done, columns);
+  copy_rows<T, true>(to, from, rows, columns);
 }
 
 template <class T>

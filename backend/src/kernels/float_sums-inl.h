@@ -45,25 +45,16 @@ class float_sums {
 
   /// For rows that lie end to end, a power of two of them to a vector.
   static HWY_INLINE void of_packed_rows(const float_rows& rows, V& a, V& b, V& pivots) {
-    const D d;
     const hn::RebindToSigned<D> di;
-    const index_t lanes = lanes_of(d);
-    const auto starts = hn::IndicesFromVec(
-        d, hn::And(hn::Iota(di, 0), hn::Set(di, -static_cast<std::int32_t>(rows.length))));
-    HWY_ALIGN float parts[3][max_lanes / 2 * max_lanes];
+    const auto starts =
+        hn::And(hn::Iota(di, 0), hn::Set(di, -static_cast<std::int32_t>(rows.length)));
     const index_t total = rows.count * rows.length;
-    index_t vectors = 0;
-    for (index_t i = 0; i < total; i += lanes, ++vectors) {
-      const V x = i + lanes <= total ? hn::LoadU(d, rows[0] + i)
-                                     : load_first(d, rows[0] + i, total - i, hn::Zero(d));
-      const V distances = hn::Sub(x, hn::TableLookupLanes(x, starts));
-      hn::Store(distances, d, parts[0] + i);
-      hn::Store(hn::Mul(distances, distances), d, parts[1] + i);
-      hn::Store(x, d, parts[2] + i);
+    switch (rows.length) {
+      case 1: return sum_packed<1>(rows[0], total, starts, a, b, pivots);
+      case 2: return sum_packed<2>(rows[0], total, starts, a, b, pivots);
+      case 4: return sum_packed<4>(rows[0], total, starts, a, b, pivots);
+      default: return sum_packed<8>(rows[0], total, starts, a, b, pivots);
     }
-    a = fold_lanes<rule>(d, parts[0], vectors, rows.length);
-    b = fold_lanes<rule>(d, parts[1], vectors, rows.length);
-    pivots = fold_lanes<keep_first>(d, parts[2], vectors, rows.length);
   }
 
   /// For rows shorter than a vector.
@@ -94,9 +85,27 @@ class float_sums {
   }
 
  private:
-  struct keep_first {
-    static HWY_INLINE V combine(V first, V) { return first; }
-  };
+  /// Folds `Vectors` vectors into one. `x` has `count` elements, at least one. `starts` has the
+  /// first lane of each lane's row.
+  template <index_t Vectors, class Starts>
+  static HWY_INLINE void sum_packed(const float* x, index_t count, Starts starts, V& a, V& b,
+                                    V& pivots) {
+    const D d;
+    if constexpr (Vectors == 1) {
+      pivots = load_up_to(d, x, count);
+      a = hn::Sub(pivots, hn::TableLookupLanes(pivots, hn::IndicesFromVec(d, starts)));
+      b = hn::Mul(a, a);
+    } else {
+      const index_t half = Vectors / 2 * lanes_of(d);
+      sum_packed<Vectors / 2>(x, count, starts, a, b, pivots);
+      V next_a = a, next_b = b, next_pivots = pivots;
+      if (count > half)
+        sum_packed<Vectors / 2>(x + half, count - half, starts, next_a, next_b, next_pivots);
+      a = fold_pairs<rule>(d, a, next_a);
+      b = fold_pairs<rule>(d, b, next_b);
+      pivots = hn::ConcatEven(d, next_pivots, pivots);
+    }
+  }
 
   /// Where there are fewer, the last is repeated.
   using four_rows = const float* const[4];

@@ -47,6 +47,12 @@ HWY_INLINE void store_first(hn::Vec<D> values, D d, hn::TFromD<D>* to, index_t c
 #endif
 }
 
+/// A whole vector or, if there are fewer, `count` elements and then zeros.
+template <class D>
+HWY_INLINE hn::Vec<D> load_up_to(D d, const hn::TFromD<D>* from, index_t count) {
+  return count >= lanes_of(d) ? hn::LoadU(d, from) : load_first(d, from, count, hn::Zero(d));
+}
+
 /// The whole vector, unless there is room for only `count` elements.
 template <class D>
 HWY_INLINE void store_up_to(hn::Vec<D> values, D d, hn::TFromD<D>* to, index_t count) {

@@ -47,7 +47,8 @@ TEMPLATE_TEST_CASE("gemm2 transposes and scales at awkward sizes", "[core]", flo
 }
 
 TEMPLATE_TEST_CASE("gemm2 is right across its cache blocks", "", float, double) {
-  for (const sizes size : {sizes{15, 513, 35}, {7, 1100, 9}, {203, 9, 70}, {9, 11, 1031}}) {
+  for (const sizes size :
+       {sizes{15, 513, 35}, {7, 1100, 9}, {203, 9, 70}, {9, 11, 1031}, {530, 520, 5}}) {
     check_transposes<TestType>(size);
   }
 }
@@ -57,6 +58,10 @@ TEMPLATE_TEST_CASE("gemm2 is right with few rows", "[core]", float, double) {
     check_transposes<TestType>({rows, 7, 33});
     check_transposes<TestType>({rows, 531, 21});
   }
+}
+
+TEMPLATE_TEST_CASE("gemm2 is right with few columns", "[core]", float, double) {
+  for (const index_t columns : {1, 2, 3, 4}) check_transposes<TestType>({6, 531, columns});
 }
 
 TEST_CASE("gemm2 takes its rows from any axis but the last", "[core]") {
@@ -115,7 +120,7 @@ TEST_CASE("gemm2 reads half precision and computed operands", "[core]") {
 }
 
 TEST_CASE("a plan with a constant operand rereads the other one", "[core]") {
-  for (const sizes size : {sizes{1, 600, 37}, {4, 9, 5}, {29, 530, 70}}) {
+  for (const sizes size : {sizes{1, 600, 37}, {4, 9, 5}, {9, 600, 2}, {29, 530, 70}}) {
     for (const bool transpose_b : {false, true}) {
       const gemm2_params p{.transpose_b = transpose_b, .alpha = 0.5};
       const std::array inputs{random_tensor<float>({size.m, size.k}, 1),

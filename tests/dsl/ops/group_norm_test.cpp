@@ -100,6 +100,46 @@ TEST_CASE("a large mean does not cancel the variance", "[core]") {
   check_pattern<float>({30000, 30001, 30002, 30003}, {-1.3416, -0.4472, 0.4472, 1.3416}, 1e-4);
 }
 
+TEST_CASE("groups whose sums a float cannot hold are still right", "[core]") {
+  const auto check = [](const numbers& group) {
+    const index_t size = std::ssize(group);
+    // Ordinary groups lie on both sides, by rows and by columns.
+    auto x = random_tensor<float>({1, 19, size}, 1);
+    for (index_t k = 0; k < size; ++k)
+      x(0, 2, k) = x(0, 17, k) = static_cast<float>(entry(group, k));
+    const auto same = [](double y, const shape_t<3>&) { return y; };
+    const numbers expected = plain_norm(x, 19, [](const shape_t<3>& i) { return i[1]; }, 0, same);
+    check_values(group_norm(x, 1, 0, {19, 0}), expected, 2e-6);
+    const auto last = eval(transpose(x, {0, 2, 1}));
+    check_values(transpose(group_norm(last, 1, 0, {19, 0, -1}), {0, 2, 1}), expected, 2e-6);
+  };
+  for (const index_t size : {4, 8, 35, 1000}) {
+    CAPTURE(size);
+    check(random_values(size, 2, -1e30, 1e30));    // The squares overflow,
+    check(random_values(size, 3, -1e-30, 1e-30));  // or underflow,
+    numbers outlier = random_values(size, 4, 0, 0.01);
+    outlier[0] = 77.7;  // or taking out the mean cancels them.
+    check(outlier);
+  }
+}
+
+TEST_CASE("groups of whole vectors take a mask on their axis, and an update in place", "[core]") {
+  const auto x = random_tensor<float>({3, 5, 96}, 1);
+  const tensor<int, 1> lengths({3}, {70, 0, 33});
+  const group_norm_params p{.num_groups = 3, .axis = -1, .batch_axes = 2};
+  const auto pool_of = [](const shape_t<3>& i) { return (i[0] * 5 + i[1]) * 3 + i[2] / 32; };
+  const numbers whole = plain_norm(x, 45, pool_of, p.eps, [](double y, const auto&) { return y; });
+  const auto normalized = tensor_of<double, 3>(x.shape(), whole);
+  check_values(
+      group_norm(x, 1, 0, p) | sequence_mask(lengths, {.axis = 2}),
+      tabulate(x.shape(), [&](auto i) { return i[2] < lengths(i[0]) ? at(normalized, i) : 0; }));
+  for (const options& mode : every_mode()) {
+    auto y = x;
+    eval(mode, into(y, group_norm(y, 1, 0, p)));
+    check_close(values_of(y), whole, 1e-5);
+  }
+}
+
 TEST_CASE("a constant group normalizes to exactly zero", "[core]") {
   check_pattern<float>({1000.1}, {0}, 0);
   check_pattern<float>(repeated({1000.1}, 5), repeated({0}, 5), 0);
