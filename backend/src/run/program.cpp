@@ -146,6 +146,7 @@ lookahead program::lookahead_for(const pass& of, const dims& position, task& wor
 template <class Visit>
 void program::run_wave(const wave& running, const caller& call, const Visit& visit) {
   if (running.threads > 1) return run_on_threads(running, visit);
+  const flushing_scope scope(flush_denormals_);
   const worker alone = worker_for(running, 0, call);
   for (const pass& each : running.passes) {
     alone.enter(each);
@@ -179,7 +180,9 @@ void program::run_on_threads(const wave& running, const Visit& visit) {
       }
     }
   };
-  const auto work = [&, mode = current_float_mode()](int thread) noexcept {
+  // This thread keeps its own mode meanwhile, since any that the executor starts would inherit it.
+  const float_mode mode = current_float_mode() | (flush_denormals_ ? flush_denormals_bits : 0);
+  const auto work = [&](int thread) noexcept {
     try {
       const float_mode_scope scope(mode);
       take_tiles(thread);
@@ -192,8 +195,7 @@ void program::run_on_threads(const wave& running, const Visit& visit) {
 }
 
 void program::run() {
-  const flushing_scope scope(flush_denormals_);
-  if (recording_.replay()) return;
+  if (const flushing_scope scope(flush_denormals_); recording_.replay()) return;
   recording_.start();
   const caller call = call_.noting_in(recording_.has_memory() ? &recording_ : nullptr);
   for (const wave& each : waves_) run_wave(each, call, run_task);
@@ -201,7 +203,6 @@ void program::run() {
 }
 
 void program::run_checks() {
-  const flushing_scope scope(flush_denormals_);
   recording_.discard();
   for (const wave& each : waves_) {
     if (each.passes[0].stages[0]->early) run_wave(each, call_, run_task);
@@ -210,7 +211,6 @@ void program::run_checks() {
 
 std::vector<double> program::run_timed() {
   using clock = std::chrono::steady_clock;
-  const flushing_scope scope(flush_denormals_);
   recording_.discard();
   std::vector<std::atomic<clock::rep>> ticks(stages_.stages.size());
   for (const wave& each : waves_) {
