@@ -99,6 +99,7 @@ class stage {
   stage& operator=(const stage&) = delete;
   virtual ~stage() = default;
 
+  /// Touches elements only through `work.call`.
   virtual void run(const task& work) const = 0;
 
   /// Fills the `packed_bytes` that a plan sets aside for this stage's constants.

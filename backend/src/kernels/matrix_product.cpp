@@ -106,22 +106,27 @@ void matrix_product<T>::pack_whole(T* panels, const block& b, std::byte* workspa
   pack(panels, b, depth_, columns_, workspace);
 }
 
+/// Whether b stays in L1 as it lies, or lies just as one packed panel would.
+template <class T>
+bool matrix_product<T>::is_compact(const call& product) const {
+  constexpr index_t size = sizeof(T);
+  if (product.depth * std::abs(product.b.row_stride) <= caches().level1 / 2) return true;
+  const bool is_aligned = reinterpret_cast<std::intptr_t>(product.b.data) % (lanes() * size) == 0;
+  return is_aligned && product.columns == panel_width_ &&
+         product.b.row_stride == panel_width_ * size;
+}
+
 template <class T>
 void matrix_product<T>::operator()(const call& product) const {
   constexpr index_t size = sizeof(T);
   const bool b_is_readable = product.packed_b == nullptr && !by_dots_ && b_type_ == dtype_of<T> &&
                              product.b.column_stride == size;
-  // Packing pays only if b is used again, and is not already compact enough to stay in L1.
-  const bool b_is_small = product.depth * std::abs(product.b.row_stride) <= caches().level1 / 2;
-  const bool b_is_a_panel = product.b.row_stride == panel_width_ * size &&
-                            product.columns == panel_width_ &&
-                            reinterpret_cast<std::uintptr_t>(product.b.data) %
-                                    static_cast<std::uintptr_t>(lanes() * size) ==
-                                0;
-  const bool streams = !b_is_small && !b_is_a_panel && product.rows <= panel_rows();
+  // Packing pays only if b is used again, and is not compact already.
+  const bool b_is_compact = is_compact(product);
+  const bool streams = !b_is_compact && product.rows <= panel_rows();
 
   index_t column = 0;
-  if (b_is_readable && (b_is_small || b_is_a_panel || streams)) {
+  if (b_is_readable && (b_is_compact || streams)) {
     call direct = product;
     column = direct.columns = product.columns / lanes() * lanes();
     if (streams) {

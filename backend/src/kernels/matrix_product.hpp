@@ -64,6 +64,7 @@ class matrix_product {
   void import(const block& to, const block& from, dtype type, index_t rows, index_t columns,
               std::byte* workspace) const;
   void pack(T* panels, const block& b, index_t depth, index_t columns, std::byte* workspace) const;
+  bool is_compact(const call& product) const;
   gemm_block<T> part_of(const call& product, index_t k, index_t column, index_t columns) const;
   void run_block(const call& product, index_t k, index_t column, gemm_block<T> part) const;
   void run_rows(const call& product, index_t k, gemm_block<T> part,

@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-/// One thread's means to run tiles.
+/// What one thread needs to run tiles.
 struct worker {
   /// Comes before the tiles of each pass.
   void enter(const pass& next) const {
