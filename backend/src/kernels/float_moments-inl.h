@@ -34,7 +34,7 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
   static constexpr auto max_lanes = static_cast<index_t>(hn::MaxLanes(D{}));
 
   // The most by which taking out the mean may shrink `b`, and so magnify its rounding.
-  static constexpr float most_cancellation = 16;
+  static constexpr float most_cancellation = 8;
 
   // The square of a distance can underflow only near zero.
   static constexpr float least_squares = 0x1p-100F;
@@ -115,7 +115,9 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
       for (index_t slot = 0; slot < count; slot += lanes) {
         const index_t column = std::min(slot, count - width);
         const std::byte* x = data + column * index_t{sizeof(float)};
-        const V pivots = load(x);
+        // Summing a column again costs its whole vector, so take a pivot that is nearer the mean.
+        const V half = hn::Set(d, 0.5F);
+        const V pivots = hn::MulAdd(load(x), half, hn::Mul(load(x + (length - 1) * stride), half));
         V sum_a = hn::Zero(d);
         V sum_b = sum_a;
         ahead.fetch(band_rows * lanes * index_t{sizeof(float)});
