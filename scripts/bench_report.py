@@ -23,7 +23,7 @@ Times are medians; ± is half the interquartile range. Ratio is the fastest riva
 Unfused and Others are the same for `fuse = false` and for the fastest contender that is not weft.
 Roofline is the least time that weft's FLOPs or bytes could take on this machine, over its time.
 Peers compute the padded positions of a product; weft skips them, and counts only the work it does.
-A ? marks a time that was disturbed: its threads had to queue for a core.\
+A ? marks a disturbed time or ratio: threads had to queue for a core.\
 """
 
 
@@ -122,7 +122,10 @@ def scratch(timing: Timing) -> str:
 
 def ratio_row(context: dict[str, Any], heat: Heat) -> list[str]:
     def over_weft(timing: Timing | None) -> str:
-        return f"{timing.median / heat.weft.median:.2f}" if timing else ""
+        if not timing:
+            return ""
+        mark = " ?" if timing.disturbed or heat.weft.disturbed else ""
+        return f"{timing.median / heat.weft.median:.2f}{mark}"
 
     least = heat.weft.counters.get("roofline_seconds")
     if context[f"roofline/threads:{heat.threads}"].endswith("?"):

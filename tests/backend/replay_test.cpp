@@ -29,8 +29,20 @@ struct masked_doubling {
   plan prepared;
 };
 
+TEST_CASE("a small plan keeps its calls, unless they are too many", "[core]") {
+  const index_t rows = GENERATE(3, 300);
+  masked_doubling rig(rows);
+  for (int row = 0; row < rows; ++row) rig.lengths(row) = row % 21;
+  const auto sink = into(rig.out, rig.x * 2 | sequence_mask(rig.lengths, {.axis = 1}));
+  const auto schedule =
+      detail::compile({.threads = 1}, detail::purpose::run_often,
+                      [&](detail::graph& stages) { detail::lower_sinks(stages, sink); });
+  CHECK(!detail::has_recording(*schedule));
+  detail::run(*schedule);
+  CHECK(detail::has_recording(*schedule) == (rows == 3));
+}
+
 TEST_CASE("a plan follows its data and its lengths from run to run", "[core]") {
-  // The calls for 300 different lengths are too many to keep.
   const index_t rows = GENERATE(3, 300);
   masked_doubling rig(rows);
   for (const int shift : {0, 0, 0, 1, 1, 0, 7, 7}) {

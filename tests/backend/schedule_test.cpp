@@ -63,6 +63,13 @@ TEST_CASE("the main pipeline is one pass that never multiplies a padded row") {
   CHECK(unfused.bytes_moved > 2 * fused.bytes_moved);
 }
 
+TEST_CASE("a statistic of each token's groups is stored once for each group") {
+  const explanation report =
+      explain({.fuse = false}, group_norm(untouched({4096, 256}), 1, 0, {4}));
+  REQUIRE(report.buffers.size() == 1);
+  CHECK(report.buffers[0].bytes == index_t{3} * 4096 * 4 * 4);  // Centre, scale and offset
+}
+
 TEST_CASE("padding that feeds a statistic is still multiplied") {
   const explanation report =
       main_pipeline(two_threads, uneven_lengths(32, 128), 128, {8, 1e-5, -1});

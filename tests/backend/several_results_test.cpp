@@ -21,6 +21,24 @@ void check_each(const auto& actual, const Formula& formula, double tolerance = 1
   check_close(values_of(eval(actual)), tabulate(actual.shape(), expected), tolerance);
 }
 
+TEST_CASE("the loops of several results take turns, except when each is timed", "[core]") {
+  int last = 0;
+  index_t changes = 0;
+  const auto noting = [&](int which) {
+    return scalar_function([&, which](float number) {
+      changes += std::exchange(last, which) != which ? 1 : 0;
+      return number;
+    });
+  };
+  const tensor<float, 1> x({count});
+  const auto both = prepare({.threads = 1}, noting(1)(x), noting(2)(x));
+  both.run();
+  CHECK(changes > count / 256);
+  changes = 0;
+  const index_t tiles = profile(both).passes.at(0).tiles;
+  CHECK(changes == 2 * tiles);
+}
+
 TEST_CASE("results in place see the old values of one another", "[core]") {
   const auto old_m = random_tensor<float>({count}, 1);
   const auto old_w = random_tensor<float>({count}, 2);

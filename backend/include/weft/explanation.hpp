@@ -36,7 +36,7 @@ struct explanation {
   std::string tree;
   std::vector<pass> passes;
   std::vector<buffer> buffers;
-  index_t scratch_bytes = 0;  ///< All memory beyond inputs and outputs, packed constants included
+  index_t scratch_bytes = 0;  ///< Working memory and packed constants, but not the schedule
   index_t flops = 0;          ///< Executed with today's lengths; a maths function counts as one
   index_t gemm_flops = 0;     ///< The part of `flops` in products
   index_t bytes_moved = 0;    ///< Read and written outside tiles, counted once in each pass

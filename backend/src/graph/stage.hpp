@@ -60,6 +60,7 @@ struct task {
 
   lookahead* ahead = nullptr;  ///< Null unless this stage prefetches for its pass
   caller call;
+  bool alone = false;  ///< The stage is being timed, so it takes no turns with others
 
   /// The element of `through` that belongs to the box's first index.
   std::byte* address(const port& through) const {

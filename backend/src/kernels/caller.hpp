@@ -37,11 +37,11 @@ class caller {
   void copy_box(const dims& extent, std::byte* to, const dims& to_strides, std::byte* from,
                 const dims& from_strides, index_t element_bytes) const;
 
-  void loop(loop_function kernel, const loop_call& call, std::size_t input_count) const {
-    kernel(call);
+  void loop(loop_function kernel, const loop_call& arguments, std::size_t input_count) const {
+    kernel(arguments);
     if (notes_ == nullptr) return;
-    loop_call kept = call;
-    kept.inputs = notes_->keep(std::span(call.inputs, input_count));
+    loop_call kept = arguments;
+    kept.inputs = notes_->keep(std::span(arguments.inputs, input_count));
     notes_->add([=] { kernel(kept); });
   }
 

@@ -91,9 +91,8 @@ struct register_tile {
     const index_t last_count = columns - (Vectors - 1) * lanes_of(d);
     if (!block.add && last_count == lanes_of(d)) {
       if (block.alpha != 1) ((sums = hn::Mul(sums, hn::Set(d, block.alpha))), ...);
-#ifndef NOASM
+      // Hides `c`, or g++ works out every address before the loop and keeps them on the stack.
       asm("" : "+r"(c));
-#endif
       (hn::StoreU(sums, d, c + offset<I>(c_stride)), ...);
     } else {
       const gemm_block<T> local = block;

@@ -80,11 +80,12 @@ class block_driver {
   }
 
   void call_long_kernel(index_t rows, index_t columns, const block& to) const {
-    loop_call call{rows, columns, to.data, to.row_stride, inputs_};
+    loop_call arguments{rows, columns, to.data, to.row_stride, inputs_};
     if (ahead_ != nullptr) {
-      call.ahead = plan_prefetches(ahead_, rows * columns, rows * ceil_div(columns, kernel_.lanes));
+      arguments.ahead =
+          plan_prefetches(ahead_, rows * columns, rows * ceil_div(columns, kernel_.lanes));
     }
-    call_.loop(by_rows_ ? kernel_.run_by_rows : kernel_.run, call, operands_.size() - 1);
+    call_.loop(by_rows_ ? kernel_.run_by_rows : kernel_.run, arguments, operands_.size() - 1);
   }
 
   /// The operand's buffer as rows of `columns` elements, end to end.

@@ -108,7 +108,7 @@ void matrix_product<T>::pack_whole(T* panels, const block& b, std::byte* workspa
 
 /// Whether b stays in L1 as it lies, or lies just as one packed panel would.
 template <class T>
-bool matrix_product<T>::is_compact(const call& product) const {
+bool matrix_product<T>::is_compact(const request& product) const {
   constexpr index_t size = sizeof(T);
   if (product.depth * std::abs(product.b.row_stride) <= caches().level1 / 2) return true;
   const bool is_aligned = reinterpret_cast<std::intptr_t>(product.b.data) % (lanes() * size) == 0;
@@ -117,7 +117,7 @@ bool matrix_product<T>::is_compact(const call& product) const {
 }
 
 template <class T>
-void matrix_product<T>::operator()(const call& product) const {
+void matrix_product<T>::operator()(const request& product) const {
   constexpr index_t size = sizeof(T);
   const bool b_is_readable = product.packed_b == nullptr && !by_dots_ && b_type_ == dtype_of<T> &&
                              product.b.column_stride == size;
@@ -127,7 +127,7 @@ void matrix_product<T>::operator()(const call& product) const {
 
   index_t column = 0;
   if (b_is_readable && (b_is_compact || streams)) {
-    call direct = product;
+    request direct = product;
     column = direct.columns = product.columns / lanes() * lanes();
     if (streams) {
       stream(direct);
@@ -151,7 +151,7 @@ void matrix_product<T>::operator()(const call& product) const {
 
 /// The block at this depth and column, still without its a and b.
 template <class T>
-gemm_block<T> matrix_product<T>::part_of(const call& product, index_t k, index_t column,
+gemm_block<T> matrix_product<T>::part_of(const request& product, index_t k, index_t column,
                                          index_t columns) const {
   gemm_block<T> part{};
   part.rows = product.rows;
@@ -169,7 +169,7 @@ gemm_block<T> matrix_product<T>::part_of(const call& product, index_t k, index_t
 }
 
 template <class T>
-void matrix_product<T>::run_block(const call& product, index_t k, index_t column,
+void matrix_product<T>::run_block(const request& product, index_t k, index_t column,
                                   gemm_block<T> part) const {
   if (by_columns_) {
     part.b = typed<T>(product.b.at(k, column));
@@ -183,7 +183,7 @@ void matrix_product<T>::run_block(const call& product, index_t k, index_t column
     const auto [matrix, first_row, first_column] = product.b_position;
     const packing_key key{matrix, first_row + k, first_column + column, part.depth, part.columns};
     if (*product.key != key) {
-      product.make([this, to = product.panels, from = product.b.at(k, column), depth = part.depth,
+      product.call([this, to = product.panels, from = product.b.at(k, column), depth = part.depth,
                     columns = part.columns,
                     workspace = product.workspace] { pack(to, from, depth, columns, workspace); });
       *product.key = key;
@@ -198,17 +198,17 @@ void matrix_product<T>::run_block(const call& product, index_t k, index_t column
 /// Gives `part` its a. One that is half precision, or too scattered to stay in cache, is packed a
 /// few rows at a time.
 template <class T>
-void matrix_product<T>::run_rows(const call& product, index_t k, gemm_block<T> part,
+void matrix_product<T>::run_rows(const request& product, index_t k, gemm_block<T> part,
                                  void (*kernel)(const gemm_block<T>&)) const {
   constexpr index_t size = sizeof(T);
   const auto multiply = [&](const block& a) {
     part.a = typed<T>(a);
     part.a_stride = a.row_stride / size;
     part.a_depth_stride = a.column_stride / size;
-    product.make([=] { kernel(part); });
+    product.call([=] { kernel(part); });
   };
   const auto import_a = [&](const block& to, const block& from, index_t rows, index_t columns) {
-    product.make([=, this, workspace = product.workspace] {
+    product.call([=, this, workspace = product.workspace] {
       import(to, from, a_type_, rows, columns, workspace);
     });
   };
@@ -239,7 +239,7 @@ void matrix_product<T>::run_rows(const call& product, index_t k, gemm_block<T> p
 /// Reads b once, in place. Running sums are carried from band to band, so the bits are those of
 /// the packed path.
 template <class T>
-void matrix_product<T>::stream(const call& product) const {
+void matrix_product<T>::stream(const request& product) const {
   constexpr index_t size = sizeof(T);
   T* sums = reinterpret_cast<T*>(product.workspace + conversion_bytes);
   const index_t stretch =

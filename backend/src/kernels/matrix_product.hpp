@@ -18,7 +18,7 @@ using packing_key = std::array<index_t, 5>;
 template <class T>
 class matrix_product {
  public:
-  struct call {
+  struct request {
     index_t rows;
     index_t columns;
     index_t depth;
@@ -33,15 +33,15 @@ class matrix_product {
     packing_key* key;
     T* panels;  ///< What `key` describes
     lookahead* ahead;
-    caller make;
+    caller call;
   };
 
-  /// No call is larger than `columns` and `depth`. With `by_columns`, b is never packed: its
+  /// No request is larger than `columns` and `depth`. With `by_columns`, b is never packed: its
   /// columns are contiguous, and a has at most `most_dot_rows` rows.
   matrix_product(target_id target, dtype a_type, dtype b_type, T alpha, index_t columns,
                  index_t depth, bool by_columns);
 
-  void operator()(const call& product) const;
+  void operator()(const request& product) const;
 
   /// Packs a whole b, as `packed_b` expects it.
   void pack_whole(T* panels, const block& b, std::byte* workspace) const;
@@ -64,12 +64,12 @@ class matrix_product {
   void import(const block& to, const block& from, dtype type, index_t rows, index_t columns,
               std::byte* workspace) const;
   void pack(T* panels, const block& b, index_t depth, index_t columns, std::byte* workspace) const;
-  bool is_compact(const call& product) const;
-  gemm_block<T> part_of(const call& product, index_t k, index_t column, index_t columns) const;
-  void run_block(const call& product, index_t k, index_t column, gemm_block<T> part) const;
-  void run_rows(const call& product, index_t k, gemm_block<T> part,
+  bool is_compact(const request& product) const;
+  gemm_block<T> part_of(const request& product, index_t k, index_t column, index_t columns) const;
+  void run_block(const request& product, index_t k, index_t column, gemm_block<T> part) const;
+  void run_rows(const request& product, index_t k, gemm_block<T> part,
                 void (*kernel)(const gemm_block<T>&)) const;
-  void stream(const call& product) const;
+  void stream(const request& product) const;
 
   target_id target_;
   gemm_kernels<T> kernels_;

@@ -17,6 +17,8 @@ class recording {
 
   bool has_memory() const { return !memory_.empty(); }
 
+  bool is_playable() const { return playable_ > 0; }
+
   void start() {
     playable_ = count_ = 0;
     data_start_ = memory_.size();
@@ -32,7 +34,7 @@ class recording {
   /// Whether there was a recording, and it played to its end.
   bool replay() const {
     for (std::size_t k = 0; k < playable_; ++k) calls_[k].invoke(calls_[k].closure);
-    return playable_ > 0;
+    return is_playable();
   }
 
   template <class Call>

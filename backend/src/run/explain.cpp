@@ -142,6 +142,8 @@ explanation profile(program& schedule) {
   return describe(schedule, counts, schedule.run_timed());
 }
 
+bool has_recording(const program& schedule) { return schedule.has_recording(); }
+
 int pass_of(const program& schedule, value_id x) {
   const stage* producer = schedule.stages()[x].producer;
   return producer == nullptr || producer->id < 0 ? -1 : producer->pass;

@@ -23,6 +23,7 @@ constexpr double most_recorded_cycles_per_stage = 20'000;
 
 // Room for the calls of about a dozen samples with different lengths.
 constexpr std::size_t recorded_bytes_per_stage = 3 << 10;
+constexpr std::size_t most_recorded_bytes = 1 << 20;
 
 const options& checked(const options& settings) {
   if (settings.threads < 0) fail("options", "threads is ", settings.threads, "; use 0 or more");
@@ -106,7 +107,8 @@ bool program::is_worth_recording() const {
 }
 
 void program::prepare_recording() {
-  const std::size_t bytes = recorded_bytes_per_stage * stages_.stages.size();
+  const std::size_t bytes =
+      std::min(recorded_bytes_per_stage * stages_.stages.size(), most_recorded_bytes);
   recording_ = recording({static_cast<std::byte*>(arena_.allocate(bytes)), bytes});
   for (const stage* each : stages_.stages) {
     if (each->kind != role::check) continue;
@@ -214,7 +216,8 @@ std::vector<double> program::run_timed() {
   recording_.discard();
   std::vector<std::atomic<clock::rep>> ticks(stages_.stages.size());
   for (const wave& each : waves_) {
-    run_wave(each, call_, [&](const stage& owner, const task& work) {
+    run_wave(each, call_, [&](const stage& owner, task work) {
+      work.alone = true;
       const clock::time_point start = clock::now();
       owner.run(work);
       ticks[static_cast<std::size_t>(owner.id)] += (clock::now() - start).count();

@@ -41,6 +41,7 @@ class program {
   const wave_list& waves() const { return waves_; }
   index_t scratch_bytes() const { return scratch_bytes_; }
   int threads() const;
+  bool has_recording() const { return recording_.is_playable(); }
 
   worker worker_for(const wave& running, int thread, const caller& call) const {
     return {scratch_ + shared_bytes_ + thread * running.thread_bytes, call};

@@ -18,27 +18,26 @@ bool can_do_without(const stage& reader, const port& input, const axis_map& repe
   const int last = reader.domain.rank() - 1;
   if (reader.kind != role::elementwise || input.map[last] != axis_map{repeats.axis, 1} ||
       !std::all_of(input.map.begin(), &input.map[last], skips) ||
-      reader.domain[last] % repeats.step != 0 ||
-      (reader.granule[last] != 1 && reader.granule[last] != repeats.step)) {
+      reader.domain[last] % repeats.step != 0) {
     return false;
   }
+  const auto& loop = static_cast<const loop_stage&>(reader);
+  if (loop.group_width() != 1 && loop.group_width() != repeats.step) return false;
   // Results that several rows share cost little to repeat.
   for (int axis = 0; axis < last; ++axis) {
     if (reader.domain[axis] > 1 && input.map[axis].axis < 0) return false;
   }
   // A row's last vector overlaps the one before, which wastes too much of a short row.
-  const index_t lanes = static_cast<const loop_stage&>(reader).lanes();
-  return repeats.step % lanes == 0 || repeats.step > 2 * lanes;
+  return repeats.step % loop.lanes() == 0 || repeats.step > 2 * loop.lanes();
 }
 
 void skip_repeats(stage& reader, port& input, const axis_map& repeats) {
-  for (int axis = 0; axis < input.map.rank(); ++axis) {
-    axis_map& map = input.map[axis];
+  for (axis_map& map : input.map) {
     if (map.axis != repeats.axis) continue;
     if (map.step % repeats.step == 0) {
       map.step /= repeats.step;
     } else {
-      map.divisor = reader.granule[axis] = repeats.step;
+      static_cast<loop_stage&>(reader).read_by_groups(input, repeats.step);
     }
   }
 }

@@ -55,16 +55,20 @@ std::span<loop_operand> loop_stage::operands_of(const task& work) const {
 }
 
 void loop_stage::run(const task& work) const {
-  if (follows_) return;
-  if (!team_.empty()) return run_in_turns(work);
-  if (granule.rank() > 0 && granule.back() > 1) return run_by_groups(work);
+  if (follows_ && !work.alone) return;
+  if (!team_.empty() && !work.alone) return run_in_turns(work);
+  if (group_width_ > 1) return run_by_groups(work);
   drive_loop(kernel_, work.call, work.extent, operands_of(work), work.workspace, work.ahead);
 }
 
-/// Some inputs have one element for each granule of the last axis, so that axis is split in two.
+void loop_stage::read_by_groups(port& input, index_t width) {
+  input.map.back().divisor = granule.back() = group_width_ = width;
+}
+
+/// Splits the last axis in two, so that each group is a row.
 void loop_stage::run_by_groups(const task& work) const {
   const int last = domain.rank() - 1;
-  const index_t width = granule[last];
+  const index_t width = group_width_;
   dims extent = work.extent;
   extent[last] /= width;
   extent.push_back(width);

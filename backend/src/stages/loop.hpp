@@ -18,6 +18,11 @@ class loop_stage final : public stage {
   /// as one row.
   void lead(loop_stage& follower);
 
+  /// From now on `input` has one element for each `width` indices on the last axis. All such inputs
+  /// must have one width.
+  void read_by_groups(port& input, index_t width);
+  index_t group_width() const { return group_width_; }
+
   /// This stage and its followers; empty if it has none.
   std::span<const loop_stage* const> team() const { return team_; }
   index_t lanes() const { return kernel_.lanes; }
@@ -34,6 +39,7 @@ class loop_stage final : public stage {
   loop_kernel kernel_;
   std::pmr::vector<const loop_stage*> team_;
   bool follows_ = false;
+  index_t group_width_ = 1;
 };
 
 }  // namespace weft::detail

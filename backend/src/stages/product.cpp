@@ -31,7 +31,6 @@ class product_stage final : public stage {
         n_(m_ + 1),
         k_(m_ + 2),
         empty_(empty),
-
         multiply_(stages.target, a.type, b.type, static_cast<T>(alpha), domain[n_], domain[k_],
                   reads_by_columns(stages, b)) {
     kind = role::product;
@@ -135,7 +134,7 @@ class product_stage final : public stage {
     const block a_rows{work.address(a), a.strides[rows.axis], a.strides[k_]};
     const block b_rows{work.address(b), b.strides[k_], b.strides[n_]};
     const block c_rows{work.address(output), output.strides[rows.axis], sizeof(T)};
-    typename matrix_product<T>::call call{
+    typename matrix_product<T>::request product{
         .rows = rows.extent,
         .columns = work.live[n_],
         .depth = work.live[k_],
@@ -147,18 +146,18 @@ class product_stage final : public stage {
         .key = reinterpret_cast<packing_key*>(work.memo),
         .panels = reinterpret_cast<T*>(work.memo + memo_header_bytes),
         .ahead = work.ahead,
-        .make = work.call};
+        .call = work.call};
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);
-      call.a.data = a_rows.data + outer.offset(a.strides);
-      call.b.data = b_rows.data + outer.offset(b.strides);
-      call.c.data = c_rows.data + outer.offset(output.strides);
-      call.b_position = {matrix, work.first[k_], work.first[n_]};
+      product.a.data = a_rows.data + outer.offset(a.strides);
+      product.b.data = b_rows.data + outer.offset(b.strides);
+      product.c.data = c_rows.data + outer.offset(output.strides);
+      product.b_position = {matrix, work.first[k_], work.first[n_]};
       if (packed_ != nullptr) {
-        call.packed_b = packed_ + matrix * multiply_.packed_elements() +
-                        multiply_.packed_offset(work.first[k_], work.first[n_]);
+        product.packed_b = packed_ + matrix * multiply_.packed_elements() +
+                           multiply_.packed_offset(work.first[k_], work.first[n_]);
       }
-      multiply_(call);
+      multiply_(product);
     });
   }
 
@@ -166,7 +165,6 @@ class product_stage final : public stage {
   int n_;
   int k_;
   bool empty_;
-
   matrix_product<T> multiply_;
   dims matrices_;        ///< The batch extents of b
   dims matrix_strides_;  ///< Number the matrices of b; zero on axes that share one

@@ -45,7 +45,6 @@ class reduction_stage final : public stage {
       : stage(arena, spec.name, x.shape),
         spec_(spec),
         reducer_(*spec.arithmetic),
-
         batch_bytes_(round_up(capacity * reducer_.state_bytes(), 64)) {
     inputs.emplace_back(x);
     granule = spec.cell;
@@ -247,7 +246,6 @@ class reduction_stage final : public stage {
 
   reduction spec_;
   const reducer& reducer_;
-
   index_t batch_bytes_;
   index_t buffer_elements_ = 0;
 };

@@ -149,7 +149,6 @@ operand add_total(graph& stages, std::span<const operand> arrays, summary kind) 
   total.name = "merge";
   total.reads_states = true;
   total.empty = states.empty();
-
   total.repeats = dims(1, 1);
   constexpr double unread = 0;
   const operand all = total.empty ? with_axis(add_scalar(stages, dtype::float64, &unread), 0, 1)

@@ -52,6 +52,9 @@ explanation profile(program& schedule);
 /// The position in `explanation::passes` of the pass that computes `x`, or -1 for an input.
 int pass_of(const program& schedule, value_id x);
 
+/// For tests: whether the next run will start by repeating the kernel calls of the last.
+bool has_recording(const program& schedule);
+
 /// For tests: scratch starts as NaN, in a heap block of its exact size that sanitizers can guard.
 void poison_scratch(bool enabled);
 
