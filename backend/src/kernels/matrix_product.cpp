@@ -17,6 +17,9 @@ constexpr index_t dot_depth_bytes = 32 << 10;
 // Rows of a that are packed at a time: a multiple of both the register tile and a cache line.
 constexpr index_t packed_rows = 96;
 
+// A packed b is read a few percent faster, which with so few rows does not pay for packing it.
+constexpr index_t most_unpacked_rows = 128;
+
 // An unpacked b is read in bands, across a stretch whose running sums stay in L1.
 constexpr index_t stream_sums_bytes = 16 << 10;
 
@@ -37,7 +40,7 @@ block dense(T* data, index_t row_elements) {
 
 template <class T>
 matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, T alpha,
-                                  index_t columns, index_t depth, bool by_columns)
+                                  index_t rows, index_t columns, index_t depth, bool by_columns)
     : target_(target),
       kernels_(gemm_kernels_for<T>(target)),
       unrecorded_(target),
@@ -51,6 +54,8 @@ matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, 
       panel_width_(by_dots_ ? 1 : std::min(panel_columns(), round_up(columns_, lanes()))),
       block_depth_(std::min(
           depth_, (by_columns ? dot_depth_bytes : block_depth_bytes) / index_t{sizeof(T)})) {
+  const bool packing_pays = rows > most_unpacked_rows || columns_ % lanes() != 0;
+  compact_bytes_ = packing_pays ? caches().level1 / 2 : caches().level2 / 8;
   // A block of b takes half of L2, and the blocks of one product are equally wide.
   const index_t widest =
       std::max(caches().level2 / 2 / (block_depth_ * index_t{sizeof(T)}), panel_width_);
@@ -106,11 +111,11 @@ void matrix_product<T>::pack_whole(T* panels, const block& b, std::byte* workspa
   pack(panels, b, depth_, columns_, workspace);
 }
 
-/// Whether b stays in L1 as it lies, or lies just as one packed panel would.
+/// Whether b is small enough to read as it lies, or lies just as one packed panel would.
 template <class T>
 bool matrix_product<T>::is_compact(const request& product) const {
   constexpr index_t size = sizeof(T);
-  if (product.depth * std::abs(product.b.row_stride) <= caches().level1 / 2) return true;
+  if (product.depth * std::abs(product.b.row_stride) <= compact_bytes_) return true;
   const bool is_aligned = reinterpret_cast<std::intptr_t>(product.b.data) % (lanes() * size) == 0;
   return is_aligned && product.columns == panel_width_ &&
          product.b.row_stride == panel_width_ * size;

@@ -36,10 +36,11 @@ class matrix_product {
     caller call;
   };
 
-  /// No request is larger than `columns` and `depth`. With `by_columns`, b is never packed: its
-  /// columns are contiguous, and a has at most `most_dot_rows` rows.
-  matrix_product(target_id target, dtype a_type, dtype b_type, T alpha, index_t columns,
-                 index_t depth, bool by_columns);
+  /// Each b meets `rows` in all, and no request is larger than `columns` and `depth`. With
+  /// `by_columns`, b is never packed: its columns are contiguous, and a has at most `most_dot_rows`
+  /// rows.
+  matrix_product(target_id target, dtype a_type, dtype b_type, T alpha, index_t rows,
+                 index_t columns, index_t depth, bool by_columns);
 
   void operator()(const request& product) const;
 
@@ -84,6 +85,7 @@ class matrix_product {
   index_t panel_width_;
   index_t block_depth_;
   index_t block_columns_;
+  index_t compact_bytes_;
 };
 
 }  // namespace weft::detail

@@ -31,8 +31,8 @@ class product_stage final : public stage {
         n_(m_ + 1),
         k_(m_ + 2),
         empty_(empty),
-        multiply_(stages.target, a.type, b.type, static_cast<T>(alpha), domain[n_], domain[k_],
-                  reads_by_columns(stages, b)) {
+        multiply_(stages.target, a.type, b.type, static_cast<T>(alpha), rows_per_matrix(b),
+                  domain[n_], domain[k_], reads_by_columns(stages, b)) {
     kind = role::product;
     can_fetch = true;
     inputs.reserve(2);
