@@ -8,6 +8,7 @@
 
 #include "kernels/copy.hpp"
 #include "kernels/partial-inl.h"
+#include "kernels/row_fetcher.hpp"
 
 #include <array>
 #include <cstring>
@@ -41,7 +42,13 @@ void copy_rows(block to, block from, index_t rows, index_t columns) {
   if (HWY_MEM_OPS_MIGHT_FAULT && columns < lanes) {
     return copy_elements(to, from, rows, columns, size_constant<T>{});
   }
+  // The hardware cannot foresee short rows that each lie on a page of their own.
+  constexpr index_t rows_ahead = 12;
+  const index_t row_bytes = columns * index_t{sizeof(T)};
+  const bool is_scattered = !Fill && from.row_stride >= 2048 && row_bytes <= 1024;
+  row_fetcher ahead(from.at(rows_ahead, 0).data, from.row_stride, row_bytes);
   for (index_t row = 0; row < rows; ++row) {
+    if (is_scattered && row + rows_ahead < rows) ahead.fetch(row_bytes);
     T* target = typed<T>(to.at(row, 0));
     const T* source = typed<T>(from.at(row, 0));
     T first;
