@@ -1,4 +1,4 @@
-// The moments of floats for the norms, summed in float, which is three times as fast as in double.
+// The moments of floats for the norms, summed in float, which is over twice as fast as in double.
 // A group that float cannot serve is found from its sums, and summed again in double.
 #if defined(WEFT_KERNELS_FLOAT_MOMENTS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_KERNELS_FLOAT_MOMENTS_INL_H
@@ -22,8 +22,7 @@ using float_moments = rule_reducer<moments_rule<float>, float>;
 
 #else
 
-/// As in `moments_rule`, `a` sums the distances from a group's first element, and `b` their
-/// squares.
+/// `a` sums a group's distances from a pivot within its range, and `b` their squares.
 template <std::size_t MostLanes>
 class float_moments final : public rule_reducer<moments_rule<float>, float> {
   using in_double = rule_reducer<moments_rule<float>, float>;

@@ -33,6 +33,7 @@ void prefetch_rows(const T* first, index_t stride, index_t rows, index_t columns
       __builtin_prefetch(first + row * stride + column, 0, 2);
     }
   }
+  asm volatile("");  // Or g++ takes a function that only prefetches for one that does nothing.
 }
 
 /// Asks for a tile's part of c, and for its share of the next rows of a.
@@ -45,8 +46,6 @@ HWY_NOINLINE void prefetch_around(const gemm_block<T>& block, index_t row, index
   prefetch_rows(block.a + next * block.a_stride + column * block.depth / block.columns,
                 block.a_stride, std::min(rows, block.rows - next),
                 columns * block.depth / block.columns);
-  // Or g++ takes a function that only prefetches for one that does nothing.
-  asm volatile("");
 }
 
 /// Accumulator `I` of a tile holds vector `I % Vectors` of row `I / Vectors`.

@@ -32,9 +32,8 @@ struct pass {
   per_axis<loop> loops;
   std::pmr::vector<stream> streams;
   const stage* fetcher = nullptr;  ///< Prefetches the streams
-
-  index_t first_tile = 0;        ///< In its wave
-  index_t workspace_offset = 0;  ///< In each thread's scratch
+  index_t first_tile = 0;          ///< In its wave
+  index_t workspace_offset = 0;    ///< In each thread's scratch
 };
 
 /// Passes whose tiles can run in any order, and which the threads share out together.

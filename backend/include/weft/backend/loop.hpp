@@ -48,8 +48,7 @@ using loop_function = void (*)(const loop_call&);
 
 struct loop_kernel {
   loop_function run;
-  loop_function
-      run_by_rows;  ///< Reads one element of each grouped input for a row. Null if it has none
+  loop_function run_by_rows;  ///< Reads each grouped input once a row; null if there is none
   index_t lanes;
   int cost;  ///< Of one vector, in multiply-adds
 };
