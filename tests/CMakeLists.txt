@@ -30,6 +30,9 @@ function(use_precompiled_header target)
     target_precompile_headers(weft_test_header PRIVATE [["support/testing.hpp"]])
     target_compile_options(weft_test_header PRIVATE ${lost_pragmas})
     weft_enable_warnings(weft_test_header)
+    # ccache's preprocessor run would read the old precompiled header, and so miss edits to weft's.
+    set_property(TARGET weft_test_header PROPERTY CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env CCACHE_DEPEND=1 ${CMAKE_CXX_COMPILER_LAUNCHER})
   endif()
   target_precompile_headers(${target} REUSE_FROM weft_test_header)
   target_compile_options(${target} PRIVATE ${lost_pragmas})
