@@ -27,6 +27,7 @@ find_package(hwy 1.0.3 CONFIG REQUIRED)
 find_package(BoostHeaders 1.81 REQUIRED)
 find_package(range-v3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
+find_package(Hwloc REQUIRED)
 
 file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS backend/src/*.cpp dsl/src/*.cpp)
 add_library(weft ${weft_sources})
@@ -42,7 +43,9 @@ target_include_directories(weft
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE backend/src)
 target_link_libraries(weft
-  PUBLIC hwy::hwy BoostHeaders::BoostHeaders range-v3::range-v3 Threads::Threads)
+  PUBLIC hwy::hwy BoostHeaders::BoostHeaders range-v3::range-v3 Threads::Threads
+  PRIVATE Hwloc::Hwloc)
+target_compile_definitions(weft PRIVATE WEFT_LIBRARY)
 weft_enable_warnings(weft)
 
 # The kernels rely on NaN and on the order of sums, whatever flags a parent project sets.

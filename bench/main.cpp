@@ -16,9 +16,11 @@
 
 namespace {
 
-constexpr const char* usage = R"(weft_bench [--threads=N]... [--rounds=N] [Google Benchmark's flags]
+constexpr const char* usage =
+    R"(weft_bench [--threads=N]... [--rounds=N] [--check] [Google Benchmark's flags]
   --threads=N   a thread count to measure; may be repeated (default: 1 and 2)
   --rounds=N    turns that each contender takes (default: 5)
+  --check       run every workload once, at a small size, for its answer alone
 Benchmarks are named workload/threads:N/contender. Without a filter, sweep_* and scale_* are
 left out.
 
@@ -30,6 +32,7 @@ constexpr double disturbed_share = 0.3;
 struct settings {
   std::set<int> threads;
   int rounds = 5;
+  bool only_check = false;
 };
 
 int positive_value(std::string_view flag) {
@@ -47,6 +50,8 @@ settings parse(const std::vector<std::string_view>& flags) {
       result.threads.insert(positive_value(flag));
     } else if (flag.starts_with("--rounds=")) {
       result.rounds = positive_value(flag);
+    } else if (flag == "--check") {
+      result.only_check = true;
     } else {
       throw std::invalid_argument("unknown flag " + std::string(flag) + "; see --help");
     }
@@ -89,6 +94,8 @@ std::string describe(const bench::roofline& limits) {
 }
 
 bool run(const settings& chosen) {
+  bench::add_workloads();
+  if (chosen.only_check) return bench::check_answers(chosen.threads);
   benchmark::AddCustomContext("cpu", cpu_name());
   benchmark::AddCustomContext("compiler", BENCH_COMPILER);
   benchmark::AddCustomContext("onednn", bench::onednn_version());
@@ -103,7 +110,6 @@ bool run(const settings& chosen) {
     benchmark::AddCustomContext("roofline/threads:" + std::to_string(threads),
                                 describe(machine[threads]) + (disturbed ? " ?" : ""));
   }
-  bench::add_workloads();
   return bench::run_suite(machine, chosen.rounds);
 }
 

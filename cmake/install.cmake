@@ -2,21 +2,18 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
-if(WEFT_THREADS AND NOT BUILD_SHARED_LIBS)
-  set(weft_users_link_tbb 1)
-else()
-  set(weft_users_link_tbb 0)
-endif()
+get_target_property(weft_library_type weft TYPE)
 
 install(TARGETS weft EXPORT weft-targets)
 install(DIRECTORY backend/include/ dsl/include/ TYPE INCLUDE)
 install(EXPORT weft-targets NAMESPACE weft:: DESTINATION ${package_dir})
 
 configure_file(cmake/weft-config.cmake.in weft-config.cmake @ONLY)
-write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weft-config.cmake
               ${PROJECT_BINARY_DIR}/weft-config-version.cmake
               cmake/FindBoostHeaders.cmake
+              cmake/FindHwloc.cmake
         DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -79,10 +79,10 @@ boost_package() {
 require_build_packages() {
   if ! uses_apt; then
     say "weft needs a C++20 compiler, CMake 3.21, Highway 1.0.3, Boost 1.81 (headers)," \
-      "range-v3 0.12, oneTBB 2021 and Catch2 2.13, or later versions."
+      "range-v3 0.12, oneTBB 2021, hwloc 2.5 and Catch2 2.13, or later versions."
     return
   fi
-  local packages=(libhwy-dev librange-v3-dev libtbb-dev catch2)
+  local packages=(libhwy-dev librange-v3-dev libtbb-dev libhwloc-dev catch2)
   has "${CXX:-c++}" || packages+=(g++)
   has cmake || packages+=(cmake)
   has ninja || packages+=(ninja-build)
@@ -93,13 +93,18 @@ require_build_packages() {
   require_packages "${packages[@]}"
 }
 
+# Has CMake use Ninja and ccache, if they are there.
+use_fast_tools() {
+  if has ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
+  if has ccache; then export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}; fi
+}
+
 # configure <preset> <build directory> [CMake option]...
 # Quiet unless it fails.
 configure() {
   local preset=$1 directory=$2 output
   shift 2
-  if has ninja; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
-  if has ccache; then export CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER-ccache}; fi
+  use_fast_tools
   if ! output=$(cmake -S "$root" -B "$directory" --preset "$preset" "$@" 2>&1); then
     say "$output"
     die "CMake could not configure $directory"

@@ -15,6 +15,11 @@ namespace bench {
 
 using action = std::function<void()>;
 
+/// `count`, cut down to between `most` and twice that. Each `spec` has a `small()` made of these.
+constexpr index_t few(index_t count, index_t most = 32) {
+  return count <= most ? count : most + count % most;
+}
+
 class problem {
  public:
   virtual ~problem() = default;

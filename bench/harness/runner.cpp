@@ -119,6 +119,28 @@ std::vector<turn> line_up(const workload& task, int threads, const roofline& lim
 
 }  // namespace
 
+bool check_answers(const std::set<int>& thread_counts) {
+  int passed = 0;
+  int failed = 0;
+  const roofline unmeasured;
+  for (const workload& task : workloads()) {
+    const std::unique_ptr<problem> data = task.make_small();
+    for (const int threads : thread_counts) {
+      for (const turn& next : line_up(task, threads, unmeasured)) {
+        try {
+          data->check(next.player->prepare(*data, threads).run);
+          ++passed;
+        } catch (const std::exception& error) {
+          std::cerr << "FAILED " << next.name() << ": " << error.what() << '\n';
+          ++failed;
+        }
+      }
+    }
+  }
+  std::cout << "answers: " << passed << " passed, " << failed << " failed\n";
+  return passed > 0 && failed == 0;
+}
+
 bool run_suite(const std::map<int, roofline>& machine, int rounds) {
   referee judge;
   progress display(benchmark::GetBenchmarkFilter());

@@ -4,6 +4,7 @@
 #include "harness/roofline.hpp"
 
 #include <map>
+#include <set>
 
 namespace bench {
 
@@ -11,5 +12,9 @@ namespace bench {
 /// count in `machine`. A workload's contenders take turns, `rounds` times, so that drift hits them
 /// alike. Returns false if nothing was selected, or a contender threw or gave a wrong answer.
 bool run_suite(const std::map<int, roofline>& machine, int rounds);
+
+/// Runs each contender once on a small version of each workload, and times nothing. Returns false
+/// if one threw or gave a wrong answer.
+bool check_answers(const std::set<int>& thread_counts);
 
 }  // namespace bench

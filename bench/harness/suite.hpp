@@ -39,6 +39,7 @@ struct workload {
   goal aim;
   std::type_index kind;
   std::function<std::unique_ptr<problem>()> make;
+  std::function<std::unique_ptr<problem>()> make_small;  ///< For checking answers alone
 };
 
 struct contender {
@@ -54,7 +55,8 @@ std::vector<contender>& contenders();
 template <std::derived_from<problem> Problem>
 void add_workload(std::string name, const typename Problem::spec& spec, goal aim) {
   workloads().push_back({std::move(name), std::move(aim), typeid(Problem),
-                         [spec] { return std::make_unique<Problem>(spec); }});
+                         [spec] { return std::make_unique<Problem>(spec); },
+                         [spec] { return std::make_unique<Problem>(spec.small()); }});
 }
 
 /// Enters a contender for every workload of `Problem`. Define one at namespace scope.

@@ -3,6 +3,9 @@
 #include "peers/parallel.hpp"
 #include "peers/peers.hpp"
 
+// One target, whatever -march=native allows. Highway 1.0.3 otherwise stops on the newest CPUs.
+#define HWY_COMPILE_ONLY_STATIC
+#define HWY_DISABLE_PCLMUL_AES
 #include <hwy/highway.h>
 
 namespace bench {

@@ -9,6 +9,8 @@ namespace bench {
 struct attention : array_problem<float> {
   struct spec {
     index_t batch, heads, steps, depth;
+
+    spec small() const { return {few(batch, 2), few(heads, 2), few(steps), depth}; }
   };
 
   explicit attention(const spec& s)

@@ -8,6 +8,8 @@ namespace bench {
 struct elementwise : array_problem<float> {
   struct spec {
     index_t size;
+
+    spec small() const { return {few(size, 1 << 16)}; }
   };
 
   explicit elementwise(const spec& s)

@@ -90,6 +90,11 @@ struct token_norm : norm_problem {
     bool transpose_a = false;
     bool transpose_b = false;
     bool one_shot = false;  ///< weft builds and evaluates the tree in every call, with no plan
+
+    spec small() const {
+      return {few(batch, 2), few(steps),  few(inputs), channels, groups,
+              padded,        transpose_a, transpose_b, one_shot};
+    }
   };
 
   explicit token_norm(const spec& s)
@@ -126,6 +131,11 @@ struct channel_norm : norm_problem {
     index_t batch, channels, inputs, positions, groups;
     bool transpose_a = false;
     bool transpose_b = false;
+
+    spec small() const {
+      return {few(batch, 2), channels,    few(inputs), few(positions),
+              groups,        transpose_a, transpose_b};
+    }
   };
 
   explicit channel_norm(const spec& s)
@@ -157,6 +167,8 @@ struct norm_silu : norm_problem {
   struct spec {
     index_t batch, channels, side, groups;
     bool channels_last = false;
+
+    spec small() const { return {few(batch, 2), channels, few(side, 8), groups, channels_last}; }
   };
 
   explicit norm_silu(const spec& s)
@@ -179,6 +191,8 @@ struct conv_norm_gelu : norm_problem {
     index_t batch, length, channels;
     index_t kernel = 10;
     index_t stride = 5;
+
+    spec small() const { return {few(batch, 2), few(length, 1000), few(channels), kernel, stride}; }
   };
 
   explicit conv_norm_gelu(const spec& s)

@@ -12,6 +12,8 @@ namespace bench {
 /// Sixteen tensors a layer: six large matrices and ten short vectors.
 struct model_spec {
   index_t layers, width;
+
+  model_spec small() const { return {few(layers, 2), few(width)}; }
 };
 
 template <class Gradient>

@@ -52,6 +52,8 @@ struct plain_gemm : array_problem<T> {
     index_t m, n, k;
     bool transpose_a = false;
     bool transpose_b = false;
+
+    spec small() const { return {few(m), few(n), few(k), transpose_a, transpose_b}; }
   };
 
   explicit plain_gemm(const spec& s)
@@ -77,6 +79,8 @@ struct plain_gemm : array_problem<T> {
 struct resnet_tail : array_problem<float> {
   struct spec {
     index_t rows, inputs, channels;
+
+    spec small() const { return {few(rows), few(inputs), few(channels)}; }
   };
   static constexpr double epsilon = 1e-5;
 

@@ -12,12 +12,12 @@ template <class... Pieces>
 }
 
 /// The type in which a register is read: double, or float for the narrower real types.
-dtype compute_type(const registers& inputs, const std::string& name) {
+dtype real_type_of(const registers& inputs, const std::string& name) {
   const dtype type = inputs.at(name).dtype();
   if (!visit_dtype(type, []<class T>(T) { return real_element<T>; })) {
     refuse(name, "holds ", name_of(type), ", not a real type");
   }
-  return type == dtype::float64 ? type : dtype::float32;
+  return detail::compute_type(type);
 }
 
 shape_t<3> folded(std::span<const index_t> shape) {
@@ -29,7 +29,7 @@ template <class T>
 tensor_view<const T, 1> parameter(const registers& inputs, const std::string& name,
                                   index_t channels) {
   const any_tensor& values = inputs.at(name);
-  if (compute_type(inputs, name) != dtype_of<T>) {
+  if (real_type_of(inputs, name) != dtype_of<T>) {
     refuse(name, "holds ", name_of(values.dtype()), ", but the data is read as ",
            name_of(dtype_of<T>));
   }
@@ -58,7 +58,7 @@ any_tensor normalize(const batch_normalization_op& op, const registers& inputs) 
 
 result<registers> batch_normalization_op::apply(const registers& inputs) const {
   const auto pipeline = [this](const registers& map) {
-    return compute_type(map, data) == dtype::float64 ? normalize<double>(*this, map)
+    return real_type_of(map, data) == dtype::float64 ? normalize<double>(*this, map)
                                                      : normalize<float>(*this, map);
   };
   return as_op(output, pipeline).apply(inputs);

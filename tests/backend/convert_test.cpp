@@ -29,19 +29,11 @@ std::size_t store_vector(const void* from, void* to) {
 
 using kernel = std::size_t (*)(const void*, void*);
 
-template <class Action>
-kernel with_element(dtype type, Action action) {
-  return visit_dtype(type, [&]<class T>(T zero) -> kernel {
-    if constexpr (element<T>) return action(zero);
-    return nullptr;
-  });
-}
-
 // Converts with full vectors of the wider type, or with as few lanes as a vector of double has.
 kernel find_converter(dtype to, dtype from, bool beside_double) {
-  return with_element(to, [=]<class To>(To) {
-    return with_element(from, [=]<class From>(From) -> kernel {
-      if constexpr (sizeof(To) < 8 && sizeof(From) < 8) {
+  return visit_dtype(to, [=]<class To>(To) {
+    return visit_dtype(from, [=]<class From>(From) -> kernel {
+      if constexpr (sizeof(lane_t<To>) < 8 && sizeof(lane_t<From>) < 8) {
         if (!beside_double) return convert_vector<To, From, float>;
       }
       return convert_vector<To, From, double>;
@@ -77,8 +69,10 @@ using numbers = std::vector<long double>;
 
 constexpr long double infinity = std::numeric_limits<long double>::infinity();
 constexpr std::size_t max_lanes = 64;
-constexpr dtype elements[] = {dtype::boolean,  dtype::int32,   dtype::int64,  dtype::float16,
-                              dtype::bfloat16, dtype::float32, dtype::float64};
+constexpr dtype elements[] = {dtype::boolean, dtype::int8,    dtype::int16,    dtype::int32,
+                              dtype::int64,   dtype::uint8,   dtype::uint16,   dtype::uint32,
+                              dtype::uint64,  dtype::float16, dtype::bfloat16, dtype::float32,
+                              dtype::float64};
 
 // Rounds to a format of `precision` bits whose normal numbers lie in [2^lowest, 2^(2 - lowest)).
 long double round_real(long double x, int precision, int lowest) {
@@ -88,18 +82,22 @@ long double round_real(long double x, int precision, int lowest) {
   return std::abs(rounded) < std::ldexp(1.0L, 2 - lowest) ? rounded : std::copysign(infinity, x);
 }
 
-long double saturate(long double x, long double limit) {
-  return std::isnan(x) ? 0 : std::clamp(std::trunc(x), -limit, limit - 1) + 0.0L;
+bool is_integer(dtype type) { return type > dtype::boolean && type < dtype::float16; }
+
+/// Integers wrap and reals saturate.
+long double as_integer(dtype to, long double x, bool wraps) {
+  const long double values = std::ldexp(1.0L, 8 * static_cast<int>(size_of(to)));
+  const long double lowest = to < dtype::uint8 ? -values / 2 : 0;
+  if (std::isnan(x)) return 0;
+  if (!wraps) return std::clamp(std::trunc(x), lowest, lowest + (values - 1)) + 0.0L;
+  x = std::fmod(x, values) + 0.0L;
+  return x < lowest ? x + values : x >= lowest + values ? x - values : x;
 }
 
 long double expected_value(dtype to, dtype from, long double x) {
-  if (to == dtype::int32 && from == dtype::int64) {
-    return static_cast<std::int32_t>(static_cast<std::int64_t>(x));
-  }
+  if (is_integer(to)) return as_integer(to, x, is_integer(from) && from != to);
   switch (to) {
     case dtype::boolean: return x != 0;
-    case dtype::int32: return saturate(x, 0x1p31L);
-    case dtype::int64: return saturate(x, 0x1p63L);
     case dtype::float16: return round_real(x, 11, -14);
     case dtype::bfloat16: return round_real(x, 8, -126);
     case dtype::float32: return round_real(x, 24, -126);
@@ -211,6 +209,12 @@ TEST_CASE("vector conversions handle the limits of every type", "[core]") {
                                   0x1p32,
                                   0x1p63L - 1,
                                   0x1p63,
+                                  0x1p63L + 1025,
+                                  0x1p64L - 1,
+                                  0x1p64,
+                                  127,
+                                  128,
+                                  32768,
                                   0x1.FFFFFEp127,
                                   0x1.FFp127,
                                   0x1.FFFFFE8p127,

@@ -1,8 +1,7 @@
 // For tests that compile their own vector code. Include it before hwy/foreach_target.h.
 #pragma once
 
-// As in the library, near-duplicate targets are left out to save compile time. SSE4 stays, being
-// the one x86 vector target without FMA that every version of Highway has.
+// The library's own targets.
 #ifndef HWY_DISABLED_TARGETS
 #include <hwy/detect_compiler_arch.h>
 #if HWY_ARCH_X86

@@ -67,7 +67,7 @@ TEST_CASE("a statistic of each token's groups is stored once for each group") {
   const explanation report =
       explain({.fuse = false}, group_norm(untouched({4096, 256}), 1, 0, {4}));
   REQUIRE(report.buffers.size() == 1);
-  CHECK(report.buffers[0].bytes == index_t{3} * 4096 * 4 * 4);  // Centre, scale and offset
+  CHECK(report.buffers[0].bytes == index_t{4} * 4096 * 4 * 4);  // Centre, scale, offset and mean
 }
 
 TEST_CASE("padding that feeds a statistic is still multiplied") {

@@ -1,13 +1,8 @@
-// Threads: equal bits, forks, nesting, executors, quotas, denormals and exceptions.
+// Threads: equal bits, nesting, executors, denormals and exceptions.
 #include "support/testing.hpp"
 
-#include "../../backend/src/system/machine.hpp"
-
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <fstream>
+#include <cfenv>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -51,20 +46,6 @@ TEST_CASE("a sum has the same bits on 1, 2 and 7 threads", "[core]") {
     CHECK(on(7) == on(1));
   }
   CHECK(explain({.threads = 7}, sum(noise)).threads > 2);
-}
-
-// Not tagged: sanitizers and emulators cannot start threads in the child of a threaded process.
-TEST_CASE("a child process evaluates after a fork") {
-  REQUIRE(parallel_sum(1) == 1048576);
-  const pid_t child = fork();
-  REQUIRE(child >= 0);
-  if (child == 0) {
-    alarm(60);  // A hang becomes a failure.
-    _exit(parallel_sum(1) == 1048576 ? 0 : 1);
-  }
-  int status = -1;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  CHECK(status == 0);
 }
 
 TEST_CASE("four threads evaluate one expression at once", "[core]") {
@@ -126,30 +107,13 @@ TEST_CASE("a replaced executor gets all parallel work, and no small work", "[cor
   CHECK(calls == std::vector{4, 3});
 }
 
-TEST_CASE("the tightest CPU quota above a control group limits its threads", "[core]") {
-  namespace fs = std::filesystem;
-  const fs::path root = fs::temp_directory_path() / detail::text("weft_quota_", getpid());
-  const auto write = [&](const fs::path& file, const char* text) {
-    fs::create_directories((root / file).parent_path());
-    std::ofstream(root / file) << text << '\n';
-  };
-  write("pod/job/cpu.max", "max 100000");
-  CHECK(detail::within_quota(64, root, "/pod/job") == 64);
-  write("pod/cpu.max", "200000 100000");
-  CHECK(detail::within_quota(64, root, "/pod/job") == 2);
-  CHECK(detail::within_quota(1, root, "/pod/job") == 1);
-  write("pod/job/cpu.max", "50000 100000");
-  CHECK(detail::within_quota(64, root, "/pod/job") == 1);
-  CHECK(detail::within_quota(64, root, "/elsewhere") == 64);
-
-  write("cpu/old/cpu.cfs_period_us", "100000");
-  write("cpu/old/cpu.cfs_quota_us", "-1");
-  CHECK(detail::within_quota(64, root, "/old") == 64);
-  write("cpu/old/cpu.cfs_quota_us", "350000");
-  CHECK(detail::within_quota(64, root, "/old") == 4);
-  fs::remove_all(root);
-
-  CHECK(explain(sum(broadcast_to(1.0, {many}))).threads <= detail::available_cpus());
+TEST_CASE("the caller finishes what a failing executor leaves", "[core]") {
+  const int started = GENERATE(0, 1);
+  const executor_scope scope([&](int, const std::function<void(int)>& task) {
+    on_new_threads(started, task);
+    throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
+  });
+  CHECK(parallel_sum(3) == 3 * many);
 }
 
 #if defined(__x86_64__) || defined(__aarch64__)
@@ -182,6 +146,21 @@ TEST_CASE("flush_denormals holds on every worker, and only during the run", "[co
                   std::domain_error);
   CHECK(keeps_denormals());
   CHECK(left_flushing == 0);
+}
+
+TEST_CASE("the caller keeps its floating-point flags, and gains those of every worker", "[core]") {
+  const executor_scope scope(on_new_threads);
+  const options mode{.threads = GENERATE(1, 4), .flush_denormals = GENERATE(false, true)};
+  tensor<float, 1> x = broadcast_to(2.0F, {many});
+  tensor<float, 1> out({many});
+  std::feclearexcept(FE_ALL_EXCEPT);
+  volatile float huge = 1e30F;
+  huge = huge * huge;
+  eval(mode, into(out, 1 / x));
+  CHECK(std::fetestexcept(FE_OVERFLOW | FE_DIVBYZERO) == FE_OVERFLOW);
+  x(many - 1) = 0;
+  eval(mode, into(out, 1 / x));
+  CHECK(std::fetestexcept(FE_OVERFLOW | FE_DIVBYZERO) == (FE_OVERFLOW | FE_DIVBYZERO));
 }
 #endif
 

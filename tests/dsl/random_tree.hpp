@@ -140,6 +140,14 @@ class tree_grower {
     return step(once);
   }
 
+  /// Memory that no destination overlaps, with its axes in any order.
+  auto unshared(const shape3& shape) {
+    const shape3 order = random_.permutation();
+    shape3 stored{};
+    for (std::size_t k = 0; k < 3; ++k) on(stored, order[k]) = shape[k];
+    return transpose(tensor<float, 3>(memory_.input(stored)), order);
+  }
+
   tree leaf(const shape3& shape) {
     const auto ramp = [](index_t i, index_t j, index_t k) {
       return static_cast<float>((i * 7 + j * 3 + k) % 16) / 8 - 1;
@@ -148,7 +156,7 @@ class tree_grower {
       case 0: return hide(generate<float>(shape, ramp));
       case 1: return hide(cast<float>(tensor<float16, 3>(memory_.input(shape))));
       case 2:
-      case 3: return hide(constant(memory_.input(shape)));
+      case 3: return hide(constant(unshared(shape)));
       default: return hide(memory_.input(shape));
     }
   }

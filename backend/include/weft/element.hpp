@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 #include <type_traits>
 
@@ -22,18 +23,37 @@ concept half_precision = std::same_as<T, float16> || std::same_as<T, bfloat16>;
 template <class T>
 concept real_element = std::same_as<T, float> || std::same_as<T, double> || half_precision<T>;
 
-/// The types that ops compute with.
+/// The types that tensors hold: the real ones, `bool` and every standard integer type.
 template <class T>
-concept element = real_element<T> || std::same_as<T, bool> || std::same_as<T, std::int32_t> ||
-                  std::same_as<T, std::int64_t>;
+concept element = real_element<T> || (std::integral<T> && sizeof(T) <= 8);
 
-/// The types that memory may hold. Integers that are not elements serve as lengths and indices.
+/// Another name for `element`.
 template <class T>
-concept storable = real_element<T> || (std::integral<T> && sizeof(T) <= 8);
+concept storable = element<T>;
 
-/// The type in which an element is read: float for the half formats, else the type itself.
+namespace detail {
+
+/// An element that is a whole number. `bool` is not.
 template <class T>
-using compute_t = std::conditional_t<half_precision<T>, float, T>;
+concept integer = element<T> && std::integral<T> && !std::same_as<T, bool>;
+
+template <class T>
+struct computed_as {
+  using type = std::conditional_t<half_precision<T>, float, T>;
+};
+template <integer T>
+struct computed_as<T> {
+  static constexpr int bits = std::numeric_limits<T>::digits;
+  using type = std::conditional_t<(bits < 32), std::int32_t,
+                                  std::conditional_t<(bits < 64), std::int64_t, std::uint64_t>>;
+};
+
+}  // namespace detail
+
+/// The type in which an element is read: float for the half formats, and for an integer the first
+/// of `int32_t`, `int64_t` and `uint64_t` that holds all its values.
+template <class T>
+using compute_t = typename detail::computed_as<T>::type;
 
 // clang-format off
 enum class dtype : std::uint8_t {
@@ -42,7 +62,7 @@ enum class dtype : std::uint8_t {
 };
 // clang-format on
 
-template <storable T>
+template <element T>
 inline constexpr dtype dtype_of = [] {
   if (std::same_as<T, bool>) return dtype::boolean;
   if (std::same_as<T, float16>) return dtype::float16;
@@ -85,4 +105,12 @@ constexpr std::string_view name_of(dtype type) {
   return names[static_cast<std::size_t>(type)];
 }
 
+namespace detail {
+
+/// `compute_t` at run time.
+constexpr dtype compute_type(dtype type) {
+  return visit_dtype(type, []<class T>(T) { return dtype_of<compute_t<T>>; });
+}
+
+}  // namespace detail
 }  // namespace weft

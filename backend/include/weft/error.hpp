@@ -1,6 +1,8 @@
 // The one exception type that weft throws for bad input.
 #pragma once
 
+#include <weft/backend/build_tag.hpp>
+
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -37,6 +39,8 @@ class phrase {
 
 std::string join(std::initializer_list<phrase> pieces);
 
+inline namespace WEFT_BUILD {
+
 /// The pieces as one string. Shapes print as [2, 3].
 template <class... Pieces>
 std::string text(const Pieces&... pieces) {
@@ -49,5 +53,6 @@ template <class... Pieces>
   throw error(text(who, ": ", pieces...));
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
 }  // namespace weft

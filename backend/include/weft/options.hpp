@@ -8,7 +8,7 @@
 namespace weft {
 
 struct options {
-  /// The most threads to use; 0 means the CPUs that affinity and quota allow.
+  /// The most threads to use; 0 follows the calling arena, affinity and CPU quota.
   int threads = 0;
   /// False gives every stage a whole buffer and computes what masks discard: the baseline.
   bool fuse = true;

@@ -175,10 +175,12 @@ const operand* recall(const graph& stages, const void* identity) {
   return found == stages.lowered.end() ? nullptr : found->result;
 }
 
-void remember(graph& stages, std::shared_ptr<const void> identity, const operand& result) {
-  stages.lowered.push_back({identity.get(), stages.allocator().new_object<operand>(result)});
+void remember(graph& stages, std::shared_ptr<const void> identity, const operand& kept) {
+  stages.lowered.push_back({identity.get(), &kept});
   keep_alive(stages, std::move(identity));  // Or a later node could take its address.
 }
+
+std::pmr::polymorphic_allocator<> arena_of(graph& stages) { return stages.allocator(); }
 
 operand add_input(graph& stages, const array_ref& memory) {
   const address_range range = range_of(memory);
@@ -206,6 +208,11 @@ operand settle(graph& stages, const operand& x) {
   operand result = add_input(stages, stages.memory_of(x));
   result.constant = x.constant;
   return result;
+}
+
+operand add_constant(graph& stages, operand x) {
+  stages[x.value].is_constant = x.constant = true;
+  return x;
 }
 
 void add_sink(graph& stages, const operand& destination, const operand& source) {

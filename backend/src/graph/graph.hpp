@@ -27,6 +27,7 @@ struct value {
 
   array_ref memory;  ///< Its data and strides are set once it has a place
   index_t element_bytes = 0;
+  bool is_constant = false;  ///< The user has promised that it will not change
   stage* producer = nullptr;
   std::pmr::vector<stage*> readers;
 

@@ -9,7 +9,9 @@ namespace weft::detail {
 loop_kernel conversion_kernel(target_id target, dtype to, dtype from) {
   return visit_dtype(to, [&]<class To>(To) {
     return visit_dtype(from, [&]<class From>(From) -> loop_kernel {
-      if constexpr (element<To> && element<From> && !std::same_as<To, From>) {
+      constexpr bool is_direct =
+          std::same_as<From, compute_t<From>> || std::same_as<To, compute_t<From>>;
+      if constexpr (is_direct && !std::same_as<To, From>) {
         using form = converted<To, streamed<From>>;
         return WEFT_DISPATCH(target, make_loop<form>)();
       } else {

@@ -29,7 +29,8 @@ using block_copier = void (*)(const block& to, const block& from, index_t rows, 
 
 block_copier block_copier_for(target_id target);
 
-/// The loop that converts one element type to another.
+/// The loop that converts one element type to another. A type that is read as a wider one converts
+/// only to that, which keeps the loops few.
 loop_kernel conversion_kernel(target_id target, dtype to, dtype from);
 
 }  // namespace weft::detail

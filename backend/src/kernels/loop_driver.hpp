@@ -7,10 +7,9 @@
 #include "kernels/caller.hpp"
 #include "kernels/lookahead.hpp"
 
-namespace weft::detail {
+#include <weft/backend/operand.hpp>
 
-/// What the form of a loop says of an input.
-enum class input_kind { streamed, grouped, uniform };
+namespace weft::detail {
 
 struct loop_operand {
   std::byte* data;

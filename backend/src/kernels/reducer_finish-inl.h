@@ -92,7 +92,11 @@ void finish_real(state_batch<double>& batch, index_t groups, const finishing& ho
       case summary::normalizer:
       case summary::moments: {
         const auto scale = inverse_root<T>(d, b, divisor, how.epsilon);
-        write(hn::Mul(hn::Sub(write(a, field::centre), a), scale), field::offset);
+        // Doubles give out long before a distance can overflow, when its square does.
+        constexpr double too_wide = std::same_as<T, float> ? 0x1p255 : HUGE_VAL;
+        const auto centre = hn::IfThenZeroElse(hn::Gt(b, hn::Set(d, too_wide)), a);
+        write(hn::Mul(hn::Sub(write(centre, field::centre), a), scale), field::offset);
+        write(a, field::mean);
         write(scale, field::scale);
         if (how.kind == summary::normalizer) break;
         write(hn::Div(b, divisor), field::variance);

@@ -11,6 +11,7 @@
 
 #include "kernels/partial-inl.h"
 
+#include <cmath>
 #include <limits>
 
 HWY_BEFORE_NAMESPACE();
@@ -25,7 +26,7 @@ struct group_state {
 };
 
 template <class T>
-using wide_t = std::conditional_t<std::integral<T>, std::int64_t, double>;
+using wide_t = std::conditional_t<std::integral<T>, T, double>;
 
 template <class D, class V>
 HWY_INLINE hn::Vec<D> widen(D d, V x) {
@@ -86,8 +87,8 @@ struct finite_rule : additive_rule<T, T> {
 };
 
 /// Sums the distances from the group's first element, and their squares, so that a large mean
-/// cancels before it can swamp the variance. A finished group holds its mean in `a` and the sum of
-/// squared distances from that mean in `b`.
+/// cancels before it can swamp the variance. (If that element is not finite, they are from 0.) A
+/// finished group holds its mean in `a` and the sum of squared distances from that mean in `b`.
 template <class T>
 struct moments_rule : additive_rule<T> {
   static constexpr bool centred = true;
@@ -103,7 +104,8 @@ struct moments_rule : additive_rule<T> {
     if (next.count == 0) return;
     const double distance = next.a - into.a;
     const double share = next.count / (into.count + next.count);
-    into.a += distance * share;
+    // An infinite mean absorbs a finite one, as in a plain sum.
+    into.a += std::isfinite(distance) ? distance * share : next.a;
     into.b += next.b + distance * (distance * (share * into.count));
   }
 };

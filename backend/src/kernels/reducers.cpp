@@ -11,6 +11,7 @@ const reducer& reducer_for(target_id target, summary kind, dtype type) {
   if (type == dtype::bfloat16) return WEFT_DISPATCH(target, half_reducer<bfloat16>)(kind);
   if (type == dtype::float32) return WEFT_DISPATCH(target, builtin_reducer<float>)(kind);
   if (type == dtype::float64) return WEFT_DISPATCH(target, builtin_reducer<double>)(kind);
+  if (type == dtype::uint64) return WEFT_DISPATCH(target, builtin_reducer<std::uint64_t>)(kind);
   return WEFT_DISPATCH(target, builtin_reducer<std::int64_t>)(kind);
 }
 

@@ -69,7 +69,7 @@ class rule_reducer : public reducer {
       const index_t rows = std::min(lanes, count - done);
       for (index_t row = 0; row < rows; ++row) {
         const auto* x = reinterpret_cast<const Stored*>(data + (done + row) * stride);
-        if (Rule::centred && length > 0) pivots[row] = x[0];
+        if constexpr (Rule::centred) pivots[row] = length > 0 && std::isfinite(x[0]) ? x[0] : 0;
         reduce_row(x, length, pivots[row], a + row * lanes, b + row * lanes);
       }
       const V total_a = fold_lanes<Rule>(d, a, rows, lanes);
@@ -93,8 +93,10 @@ class rule_reducer : public reducer {
       const index_t bottom = std::min(top + band_rows, length);
       for (index_t column = 0; column < count; column += lanes) {
         const index_t width = std::min(lanes, count - column);
-        const elements pivots =
-            width == lanes ? read(at(0, column)) : read(at(0, column), width, zeros);
+        elements pivots = width == lanes ? read(at(0, column)) : read(at(0, column), width, zeros);
+        if constexpr (Rule::centred) {
+          pivots = hn::IfThenElseZero(is_finite(element_tag{}, pivots), pivots);
+        }
         V sum_a = top == 0 ? hn::Set(d, Rule::identity) : hn::Load(d, a + column);
         V sum_b = top == 0 ? hn::Zero(d) : hn::Load(d, b + column);
         for (index_t row = top; row < bottom; ++row) {
@@ -157,7 +159,8 @@ class rule_reducer : public reducer {
   }
 
   static HWY_INLINE void step(elements x, elements pivot, V& a, V& b) {
-    Rule::step(D{}, widen(D{}, Rule::centred ? hn::Sub(x, pivot) : x), a, b);
+    const V wide = widen(D{}, x);
+    Rule::step(D{}, Rule::centred ? hn::Sub(wide, widen(D{}, pivot)) : wide, a, b);
   }
 
   /// Leaves one vector of each running value. Two of each hide the latency of the additions.

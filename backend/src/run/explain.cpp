@@ -157,6 +157,7 @@ std::ostream& operator<<(std::ostream& stream, const explanation& report) {
     return text(count, " ", noun, count == 1 ? "" : "s");
   };
   std::ostringstream out;  // Leaves the caller's formatting flags alone.
+  out.imbue(std::locale::classic());
   out << report.tree << std::left << std::fixed << std::setprecision(1);
   int number = 0;
   for (const explanation::pass& each : report.passes) {

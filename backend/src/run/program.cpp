@@ -3,7 +3,6 @@
 
 #include "system/float_mode.hpp"
 #include "system/machine.hpp"
-#include "system/threads.hpp"
 
 #include <chrono>
 #include <cstring>
@@ -15,8 +14,9 @@ namespace {
 // Scratch up to this size comes from the program's own arena.
 constexpr index_t most_arena_scratch = 64 << 10;
 
-// With this much of the stack, a small evaluation never reaches the heap.
-constexpr std::size_t stack_bytes = 96 << 10;
+// With this much of the stack, a small evaluation rarely reaches the heap. It is half of what
+// `eval` may use.
+constexpr std::size_t stack_bytes = 64 << 10;
 
 // Working out a stage's calls takes a few hundred cycles. Past this, that is not worth saving.
 constexpr double most_recorded_cycles_per_stage = 20'000;
@@ -71,8 +71,8 @@ void program::schedule(const options& settings) {
   int threads = 1;
   if (settings.threads != 1 &&
       std::ranges::any_of(passes_, [](const pass& each) { return each.loops.rank() > 0; })) {
-    executor_ = current_executor();
-    if (executor_) threads = settings.threads > 0 ? settings.threads : available_cpus();
+    pool_ = thread_pool::current();
+    threads = pool_.threads(settings.threads);
   }
   for (pass& each : passes_) {
     choose_tiles(stages_, each, settings, threads);
@@ -184,15 +184,21 @@ void program::run_on_threads(const wave& running, const Visit& visit) {
   };
   // This thread keeps its own mode meanwhile, since any that the executor starts would inherit it.
   const float_mode mode = current_float_mode() | (flush_denormals_ ? flush_denormals_bits : 0);
+  std::atomic<float_flags> raised = current_float_flags();
+  std::atomic<bool> all_taken = false;
   const auto work = [&](int thread) noexcept {
+    const borrowed_float_state state(mode, raised);
     try {
-      const float_mode_scope scope(mode);
       take_tiles(thread);
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
+    all_taken.store(true, std::memory_order_relaxed);
   };
-  (*executor_)(running.threads, std::cref(work));
+  // Any one task takes all the tiles that the others leave.
+  pool_.offer(running.threads, std::cref(work));
+  if (!all_taken) work(0);
+  set_float_flags(raised);
   if (failure) std::rethrow_exception(failure);
 }
 

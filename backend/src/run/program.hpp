@@ -3,6 +3,7 @@
 
 #include "kernels/lookahead.hpp"
 #include "schedule/schedule.hpp"
+#include "system/threads.hpp"
 
 #include <atomic>
 #include <cstring>
@@ -85,7 +86,7 @@ class program {
   index_t scratch_bytes_ = 0;
   std::shared_ptr<void> large_scratch_;
   std::byte* scratch_ = nullptr;
-  std::shared_ptr<const executor> executor_;
+  thread_pool pool_;
   std::unique_ptr<share[]> shares_;
 };
 

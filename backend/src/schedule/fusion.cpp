@@ -130,7 +130,7 @@ class fuser {
       return "the smallest tile that suits its readers would not fit the cache";
     }
     // This looks at the machine and not at the options, so that threads cannot change the bits.
-    const index_t plenty = std::max(8, 2 * available_cpus());
+    const index_t plenty = std::max(8, 2 * machine_cpus());
     if (pieces(nest.loops) < std::min(pieces_before, plenty) &&
         cycles > 2 * cycles_worth_a_thread) {
       return "one pass with its readers would leave too few tiles for threads";

@@ -26,6 +26,21 @@ void check_destinations(const graph& stages) {
   }
 }
 
+void check_constants(graph& stages) {
+  for (const stage* each : stages.stages | std::views::reverse) {
+    if (!stages[each->output.value].is_constant) continue;
+    for (const port& input : each->inputs) stages[input.value].is_constant = true;
+  }
+  for (const graph::input& each : stages.inputs) {
+    const value& held = stages[each.id];
+    for (std::size_t k = 0; held.is_constant && k < stages.sinks.size(); ++k) {
+      if (!overlap(held.memory, stages.sinks[k].destination)) continue;
+      fail("prepare", "destination ", k, " overlaps a constant of shape ", held.memory.shape,
+           ", which later runs would not read again; remove constant()");
+    }
+  }
+}
+
 /// Whether each tile reads, through `input`, only the memory that the same tile of `sink` writes.
 bool reads_own_tile(const graph& stages, const stage& reader, const port& input,
                     const stage& sink) {
@@ -70,6 +85,7 @@ void reverse_results(graph& stages) {
 
 void add_writers(graph& stages) {
   check_destinations(stages);
+  if (stages.use == purpose::run_often) check_constants(stages);
   reverse_results(stages);
   // A writer may be delayed to the very end, so what it reads must not be a destination.
   for (graph::sink& each : stages.sinks) {

@@ -3,9 +3,9 @@
 
 #include "stages/loop.hpp"
 
-#include <cmath>
+#include <weft/backend/number.hpp>
+
 #include <cstring>
-#include <limits>
 
 namespace weft::detail {
 namespace {
@@ -30,22 +30,11 @@ class copy_stage final : public stage {
   }
 };
 
-/// The bytes of `number` as an element, converted as `cast` does.
+/// The bytes of `number` as an element.
 std::uint64_t element_bits(dtype type, double number) {
   std::uint64_t bits = 0;
-  visit_dtype(type, [&]<class T>(T element) {
-    if constexpr (std::integral<T> && !std::same_as<T, bool>) {
-      using range = std::numeric_limits<T>;
-      if (number <= static_cast<double>(range::min())) {
-        element = range::min();
-      } else if (number >= static_cast<double>(range::max())) {
-        element = range::max();
-      } else if (!std::isnan(number)) {
-        element = static_cast<T>(number);
-      }
-    } else {
-      element = static_cast<T>(number);
-    }
+  visit_dtype(type, [&]<class T>(T) {
+    const T element = number_as<T>("sequence_mask", number);
     std::memcpy(&bits, &element, sizeof element);
   });
   return bits;
@@ -55,8 +44,14 @@ std::uint64_t element_bits(dtype type, double number) {
 
 stage& make_copy(graph& stages, std::string_view name, const operand& x, dtype type) {
   if (type == x.type) return stages.make<copy_stage>(name, x);
+  const dtype read_as = compute_type(x.type);
+  if (x.type != read_as && type != read_as) {
+    return make_copy(stages, name, add_conversion(stages, x, read_as), type);
+  }
   const loop_body body{conversion_kernel(stages.target, type, x.type), type, 0, false, name};
-  return stages.make<loop_stage>(body, x.shape, std::span(&x, 1));
+  operand input = x;
+  input.kind = input_kind::streamed;
+  return stages.make<loop_stage>(body, x.shape, std::span(&input, 1));
 }
 
 void fill_padding(const task& work, int rank, const port& output, const void* element) {

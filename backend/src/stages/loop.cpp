@@ -13,11 +13,6 @@ struct turn {
   loop_call strips;
 };
 
-input_kind kind_of(const operand& input) {
-  if (input.rank() == 0) return input_kind::uniform;
-  return input.grouped ? input_kind::grouped : input_kind::streamed;
-}
-
 }  // namespace
 
 loop_stage::loop_stage(std::pmr::memory_resource* arena, const loop_body& body, const dims& shape,
@@ -33,7 +28,7 @@ loop_stage::loop_stage(std::pmr::memory_resource* arena, const loop_body& body, 
   inputs.reserve(operands.size());
   input_kinds.reserve(operands.size());
   for (const operand& input : operands) {
-    input_kinds.push_back(kind_of(input));
+    input_kinds.push_back(input.kind);
     // Axes of extent 1 already map nowhere, so broadcasting only adds the missing ones.
     per_axis<axis_map>& map = inputs.emplace_back(input).map;
     while (map.rank() < shape.rank()) map.insert(0, {});

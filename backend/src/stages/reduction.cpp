@@ -12,7 +12,7 @@ namespace weft::detail {
 namespace {
 
 constexpr index_t capacity = reducer::capacity;
-constexpr index_t max_fields = 5;
+constexpr index_t max_fields = 6;
 
 /// Cells that all have the same extents.
 struct cell_grid {

@@ -22,7 +22,7 @@ constexpr std::string_view name_of(summary kind) {
 }
 
 constexpr int fields_of(summary kind) {
-  return kind == summary::moments ? 5 : kind == summary::normalizer ? 3 : 1;
+  return kind == summary::moments ? 6 : kind == summary::normalizer ? 4 : 1;
 }
 
 constexpr bool is_half(dtype type) { return type == dtype::float16 || type == dtype::bfloat16; }
@@ -33,7 +33,8 @@ dtype reduced_as(summary kind, dtype type) {
   if (is_half(type))
     return kind == summary::finite || kind == summary::norm ? type : dtype::float32;
   const bool extreme = kind == summary::max || kind == summary::min;
-  if (kind == summary::sum || (extreme && type == dtype::int64)) return dtype::int64;
+  if (kind == summary::sum) return dtype::int64;
+  if (extreme && size_of(compute_type(type)) == 8) return compute_type(type);
   // An empty group's infinity then saturates to the right identity.
   return type == dtype::boolean ? dtype::float32 : dtype::float64;
 }
@@ -47,11 +48,14 @@ bool reads_by_columns(const dims& shape, const dims& group) {
 }
 
 /// The largest cell within the limits: whole on inner axes, and part of at most one more.
-dims largest_cell(const padded_operand& x, const dims& group, bool by_columns) {
+dims largest_cell(const padded_operand& x, const dims& group, bool by_columns, bool ordered) {
   dims cell = group;
   // Samples with different lengths cannot share a cell.
   for (const limit& padding : x.padding) {
-    if (padding.batch_axis >= 0) cell[padding.batch_axis] = 1;
+    if (padding.batch_axis < 0 || group[padding.batch_axis] == 1) continue;
+    cell[padding.batch_axis] = 1;
+    // Cells merge in row-major order, which is the elements' only if each cell is one run of them.
+    if (ordered) std::fill_n(cell.begin(), padding.batch_axis, 1);
   }
   index_t room = by_columns ? max_cell_rows : max_cell_elements;
   for (int axis = x.rank() - (by_columns ? 2 : 1); axis >= 0; --axis) {
@@ -83,7 +87,7 @@ operand reduce_groups(graph& stages, padded_operand x, const grouping& groups, r
     group[axis] = x.shape[axis] = std::max<index_t>(x.shape[axis], 1);
   }
   spec.by_columns = reads_by_columns(x.shape, group);
-  spec.cell = largest_cell(x, group, spec.by_columns);
+  spec.cell = largest_cell(x, group, spec.by_columns, spec.scalar);
   if (spec.cell == group || spec.writes_states) return add_reduction(stages, x, spec);
 
   reduction partial = spec;
@@ -106,7 +110,7 @@ reduction builtin(const graph& stages, const finishing& how, dtype type) {
   spec.name = name_of(how.kind);
   spec.arithmetic = &reducer_for(stages.target, how.kind, type);
   spec.how = how;
-  spec.result = how.kind == summary::norm ? dtype::float64 : is_half(type) ? dtype::float32 : type;
+  spec.result = how.kind == summary::norm ? dtype::float64 : compute_type(type);
   spec.fields = fields_of(how.kind);
   return spec;
 }
@@ -129,8 +133,7 @@ operand add_statistic(graph& stages, const padded_operand& x, const grouping& gr
   spec.result = result;
   keep_alive(stages, std::move(arithmetic));
 
-  return reduce_groups(stages, add_conversion(stages, x, is_half(x.type) ? dtype::float32 : x.type),
-                       groups, spec);
+  return reduce_groups(stages, add_conversion(stages, x, compute_type(x.type)), groups, spec);
 }
 
 operand add_total(graph& stages, std::span<const operand> arrays, summary kind) {

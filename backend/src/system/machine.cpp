@@ -1,80 +1,77 @@
-// Asks the operating system about caches, affinity and CPU quota.
+// Asks hwloc about caches and CPUs.
 #include "system/machine.hpp"
 
-#include <weft/backend/shape.hpp>
+#include "system/fork.hpp"
+#include "system/quota.hpp"
 
-#include <fstream>
-#include <string>
-#include <thread>
+#include <hwloc.h>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <new>
 
 namespace weft::detail {
 namespace {
 
-/// Linux lists caches in sysfs on every architecture; `sysconf` knows them only on x86.
-index_t cache_bytes(int level, index_t otherwise) {
-  for (int index = 0; index < 4; ++index) {
-    const std::string folder = text("/sys/devices/system/cpu/cpu0/cache/index", index, "/");
-    int found_level = 0;
-    std::string type;
-    index_t kibibytes = 0;
-    std::ifstream(folder + "level") >> found_level;
-    std::ifstream(folder + "type") >> type;
-    std::ifstream(folder + "size") >> kibibytes;
-    if (found_level == level && type != "Instruction" && kibibytes > 0) return kibibytes * 1024;
-  }
-  return otherwise;
+struct machine {
+  hwloc_topology_t topology;
+  cache_sizes caches;
+  int cpus;
+  int quota;
+};
+
+/// A cache's size over the cores that share it. Some virtual machines describe no caches.
+index_t share_of(hwloc_topology_t topology, hwloc_obj_type_t level, index_t usual) {
+  const hwloc_obj_t cache = hwloc_get_obj_by_type(topology, level, 0);
+  if (cache == nullptr || cache->attr->cache.size == 0) return usual;
+  const int cores = hwloc_get_nbobjs_inside_cpuset_by_type(topology, cache->cpuset, HWLOC_OBJ_CORE);
+  return static_cast<index_t>(cache->attr->cache.size) / std::max(cores, 1);
 }
 
-int affinity_cpus() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+machine survey() {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) throw std::bad_alloc();
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  if (hwloc_topology_load(topology) != 0) {
+    hwloc_topology_destroy(topology);
+    throw std::bad_alloc();
+  }
+  // Tiles are sized by L2, and have been tuned only within this range.
+  const index_t level2 =
+      std::clamp<index_t>(share_of(topology, HWLOC_OBJ_L2CACHE, 1 << 20), 256 << 10, 2 << 20);
+  const int cpus = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
+  return {topology,
+          {share_of(topology, HWLOC_OBJ_L1CACHE, 32 << 10), level2},
+          cpus,
+          cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup")};
 }
 
-/// This process's CPU control group, under either version of the interface.
-std::filesystem::path own_group() {
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::") || line.find(":cpu,") != std::string::npos ||
-        line.find(":cpu:") != std::string::npos) {
-      return line.substr(line.rfind(':') + 1);
-    }
+/// Not a local static: a fork during its initialization would leave the child waiting for ever.
+const machine& this_machine() {
+  constinit static std::atomic<const machine*> known = nullptr;
+  if (known.load(std::memory_order_acquire) == nullptr) {
+    const std::scoped_lock lock(process_mutex());
+    if (known == nullptr) known = new machine(survey());
   }
-  return {};
+  return *known.load(std::memory_order_acquire);
 }
 
 }  // namespace
 
-const cache_sizes& caches() {
-  static const cache_sizes sizes{cache_bytes(1, 32 << 10),
-                                 std::clamp<index_t>(cache_bytes(2, 1 << 20), 256 << 10, 2 << 20)};
-  return sizes;
-}
+const cache_sizes& caches() { return this_machine().caches; }
 
-int within_quota(int cpus, const std::filesystem::path& root, std::filesystem::path group) {
-  for (group = group.relative_path();; group = group.parent_path()) {
-    index_t quota = 0;  // "max" and -1 both mean no limit.
-    index_t period = 0;
-    if (!(std::ifstream(root / group / "cpu.max") >> quota >> period)) {
-      std::ifstream(root / "cpu" / group / "cpu.cfs_quota_us") >> quota;
-      std::ifstream(root / "cpu" / group / "cpu.cfs_period_us") >> period;
-    }
-    if (quota > 0 && period > 0) {
-      cpus = static_cast<int>(std::min<index_t>(cpus, ceil_div(quota, period)));
-    }
-    if (group.empty()) return cpus;
-  }
-}
+int machine_cpus() { return std::min(this_machine().cpus, quota_cpus()); }
 
-int available_cpus() {
-  static const int cpus = within_quota(affinity_cpus(), "/sys/fs/cgroup", own_group());
-  return cpus;
+int quota_cpus() { return this_machine().quota; }
+
+int affinity_cpus() {
+  const std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> allowed(hwloc_bitmap_alloc(),
+                                                                              hwloc_bitmap_free);
+  if (!allowed) throw std::bad_alloc();
+  const bool has_affinity =
+      hwloc_get_cpubind(this_machine().topology, allowed.get(), HWLOC_CPUBIND_THREAD) == 0;
+  return has_affinity ? std::max(hwloc_bitmap_weight(allowed.get()), 1) : this_machine().cpus;
 }
 
 }  // namespace weft::detail

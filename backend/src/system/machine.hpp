@@ -1,13 +1,11 @@
-// Facts about the machine, read once.
+// Facts about the machine that weft runs on.
 #pragma once
 
 #include <weft/element.hpp>
 
-#include <filesystem>
-
 namespace weft::detail {
 
-/// Bytes of data cache for one core.
+/// One core's share of each data cache, in bytes.
 struct cache_sizes {
   index_t level1;
   index_t level2;
@@ -15,10 +13,13 @@ struct cache_sizes {
 
 const cache_sizes& caches();
 
-/// The CPUs that this process may keep busy.
-int available_cpus();
+/// The CPUs that the process may use at all. It never changes, so results may depend on it.
+int machine_cpus();
 
-/// `cpus`, reduced to the tightest quota on `group` or a control group above it, up to `root`.
-int within_quota(int cpus, const std::filesystem::path& root, std::filesystem::path group);
+/// The CPUs' worth of time that the process's control groups grant it.
+int quota_cpus();
+
+/// The CPUs that the calling thread may run on now.
+int affinity_cpus();
 
 }  // namespace weft::detail

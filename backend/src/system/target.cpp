@@ -11,8 +11,26 @@ namespace {
 
 HWY_EXPORT(own_target);
 
+/// Highway passes over the vector units of a CPU that lacks AES or CLMUL. weft needs neither.
+std::int64_t targets_without_aes() {
+#if HWY_ARCH_X86
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("aes") && __builtin_cpu_supports("pclmul")) return 0;
+  if (!__builtin_cpu_supports("sse4.2")) return 0;
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                        __builtin_cpu_supports("bmi2");
+  return HWY_SSE4 | (has_avx2 ? HWY_AVX2 : 0);
+#else
+  return 0;
+#endif
+}
+
 /// Highway's cached choice, which also follows `hwy::DisableTargets`, and everything below it.
-std::int64_t usable_targets() { return ~(HWY_DYNAMIC_DISPATCH(own_target)() - 1) & (HWY_TARGETS); }
+std::int64_t usable_targets() {
+  const std::int64_t chosen = HWY_DYNAMIC_DISPATCH(own_target)();
+  const std::int64_t overlooked = chosen == HWY_STATIC_TARGET ? targets_without_aes() : 0;
+  return (~(chosen - 1) | overlooked) & (HWY_TARGETS);
+}
 
 target_id best_of(std::int64_t targets) { return target_id{targets & -targets}; }
 

@@ -39,13 +39,13 @@ class any_tensor {
   index_t size() const { return detail::volume(shape()); }
   const void* data() const { return layout_.data; }
 
-  template <storable T, std::size_t Rank>
+  template <element T, std::size_t Rank>
   bool is() const {
     return dtype() == dtype_of<T> && rank() == Rank;
   }
 
   /// A view that keeps the elements alive. Throws unless the type and the rank are these.
-  template <storable T, std::size_t Rank>
+  template <element T, std::size_t Rank>
   tensor_view<const T, Rank> as() const {
     check_is("any_tensor", dtype_of<T>, Rank);
     return {static_cast<const T*>(data()), detail::to_array<Rank>(shape()), owner_};

@@ -6,6 +6,7 @@
 #include <array>
 #include <concepts>
 #include <type_traits>
+#include <utility>
 
 namespace weft {
 namespace detail {
@@ -47,9 +48,12 @@ inline constexpr std::size_t rank_of<E> = std::remove_cvref_t<E>::rank;
 template <std::size_t Rank>
 using shape_t = std::array<index_t, Rank>;
 
-/// Any integer, so that a braced shape such as `{n, v.size()}` needs no casts.
+/// Any integer, so that a braced shape such as `{n, v.size()}` needs no casts. One that is too
+/// large for `index_t` becomes its largest value, and so never passes for a negative one.
 struct extent {
-  constexpr extent(std::integral auto count) : value(static_cast<index_t>(count)) {}
+  constexpr extent(std::integral auto count)
+      : value(std::in_range<index_t>(+count) ? static_cast<index_t>(count)
+                                             : std::numeric_limits<index_t>::max()) {}
   index_t value;
 };
 
@@ -65,8 +69,7 @@ constexpr shape_t<Rank> to_shape(const extent (&extents)[Rank]) {
 template <std::integral Integer, std::size_t Rank>
 constexpr shape_t<Rank> to_shape(const std::array<Integer, Rank>& extents) {
   shape_t<Rank> shape{};
-  for (std::size_t axis = 0; axis != Rank; ++axis)
-    shape[axis] = static_cast<index_t>(extents[axis]);
+  for (std::size_t axis = 0; axis != Rank; ++axis) shape[axis] = extent(extents[axis]).value;
   return shape;
 }
 

@@ -35,17 +35,11 @@ inline constexpr bool any_invalid = (std::same_as<std::remove_cvref_t<Xs>, inval
 template <class... Xs>
 inline constexpr bool all_operands = ((expression<Xs> || number<Xs>) && ...);
 
-template <class X>
-concept computable = number<X> || element<element_of<X>>;
-
-template <class... Xs>
-inline constexpr bool all_computable = (computable<Xs> && ...);
-
 template <class... Xs>
 inline constexpr bool none_ragged = !(ragged_operand<Xs> || ...);
 
-/// What an op asks of its operands when it has no `typing` rule.
-enum class takes { any_storable, any_computable };
+/// Stands in for the `typing` rule of an op that takes operands of any types.
+struct any_types {};
 
 /// Only the first check that fails is false. After an earlier error, that is `valid`.
 struct verdict {
@@ -53,8 +47,8 @@ struct verdict {
   bool valid = true;
   bool operands = true;
   bool dense = true;
-  bool computable = true;
   bool agree = true;
+  bool signs_agree = true;
   bool suit = true;
 };
 
@@ -66,12 +60,11 @@ constexpr verdict judge() {
     return {.operands = false};
   } else if constexpr (!none_ragged<Xs...>) {
     return {.dense = false};
-  } else if constexpr (std::same_as<decltype(Rule), takes>) {
-    const bool passed = Rule == takes::any_storable || all_computable<Xs...>;
-    return {.passed = passed, .computable = passed};
+  } else if constexpr (!std::is_enum_v<decltype(Rule)>) {
+    return {.passed = true};
   } else {
-    if (!all_computable<Xs...>) return {.computable = false};
-    if (!promotion<Rule, Xs...>::agrees) return {.agree = false};
+    constexpr bool all_whole = ((operand_class_of<Xs>.type <= type_class::uint64) && ...);
+    if (!promotion<Rule, Xs...>::agrees) return {.agree = all_whole, .signs_agree = !all_whole};
     return {.passed = promotion<Rule, Xs...>::suits, .suit = promotion<Rule, Xs...>::suits};
   }
 }
@@ -100,11 +93,11 @@ constexpr verdict judge() {
     static_assert(ok.dense, "weft::" op                                                            \
         ": a ragged operand is not allowed here; use sequence_mask, or apply ragged just before "  \
         "the statistic or gemm2.");                                                                \
-    static_assert(ok.computable, "weft::" op                                                       \
-        ": this integer type serves only as lengths or indices; use int32_t or int64_t.");         \
     static_assert(ok.agree, "weft::" op                                                            \
         ": the operands mix float with double, or integers with reals; convert one with "          \
         "cast<T>.");                                                                               \
+    static_assert(ok.signs_agree, "weft::" op                                                      \
+        ": the operands mix uint64_t with other integers; convert one with cast<T>.");             \
     static_assert(ok.suit, "weft::" op                                                             \
         ": the operands must be real; convert them with cast<float> or cast<double>.");            \
     return ::weft::detail::invalid{};                                                              \
@@ -113,10 +106,6 @@ constexpr verdict judge() {
 
 #define WEFT_REQUIRE_REAL(op, ...) WEFT_REQUIRE_TYPES(op, ::weft::typing::real, __VA_ARGS__)
 
-/// Tensors, expressions or numbers of any storable type, none of them ragged.
-#define WEFT_REQUIRE_DENSE(op, ...) \
-  WEFT_REQUIRE_TYPES(op, ::weft::detail::takes::any_storable, __VA_ARGS__)
-
-/// The same, with types that ops compute with.
+/// Tensors, expressions or numbers of any type, none of them ragged.
 #define WEFT_REQUIRE_OPERANDS(op, ...) \
-  WEFT_REQUIRE_TYPES(op, ::weft::detail::takes::any_computable, __VA_ARGS__)
+  WEFT_REQUIRE_TYPES(op, ::weft::detail::any_types{}, __VA_ARGS__)

@@ -96,6 +96,9 @@ template <>
 struct assignment<build_tag> {
   template <class Tensor, class Source>
   static void run(Tensor& destination, const Source& source);
+
+  template <class View, class Source>
+  static void write(View& destination, const Source& source);
 };
 
 }  // namespace detail
@@ -139,11 +142,12 @@ std::ostream& operator<<(std::ostream& stream, const node<Op, Children...>& tree
   return stream << weft::eval(tree);
 }
 
-#define WEFT_COMPOUND_ASSIGNMENT(symbol, function)                    \
-  template <class T, std::size_t Rank, class X>                       \
-  tensor<T, Rank>& operator symbol(tensor<T, Rank>& t, const X & x) { \
-    weft::eval(weft::into(t, weft::function(t, x)));                  \
-    return t;                                                         \
+/// These write the elements of a tensor, or of a view whether it is named or not.
+#define WEFT_COMPOUND_ASSIGNMENT(symbol, function)     \
+  template <expression Target, class X>                \
+  Target&& operator symbol(Target && t, const X & x) { \
+    weft::eval(weft::into(t, weft::function(t, x)));   \
+    return std::forward<Target>(t);                    \
   }
 
 WEFT_COMPOUND_ASSIGNMENT(+=, add)
@@ -164,6 +168,11 @@ void detail::assignment<detail::build_tag>::run(Tensor& destination, const Sourc
   } else {
     weft::eval(sink(destination.share(), hold(source)));
   }
+}
+
+template <class View, class Source>
+void detail::assignment<detail::build_tag>::write(View& destination, const Source& source) {
+  weft::eval(weft::into(destination, source));
 }
 
 }  // namespace weft

@@ -30,7 +30,7 @@ template <class... Arguments>
 explanation explain(const options& settings, const Arguments&... arguments) {
   using namespace detail;
   if constexpr ((holds_sinks<Arguments>() && ...)) {
-    return weft::explain(weft::prepare(settings, arguments...));
+    return weft::explain(plan_sinks(settings, purpose::explain, arguments...));
   } else if constexpr (sizeof...(Arguments) == 1 && (record<Arguments> && ...)) {
     return with_members(arguments...,
                         [&](const auto&... each) { return weft::explain(settings, each...); });

@@ -52,13 +52,14 @@ constexpr bool holds_sinks() {
   }
 }
 
+inline namespace WEFT_BUILD {
+
 template <class Sinks, class Visit>
 void for_each_sink(const Sinks& sinks, const Visit& visit) {
   if constexpr (is_sink<Sinks>) {
     visit(sinks);
   } else if constexpr (iterable<Sinks>) {
-    iterated_t<Sinks> items = sinks;
-    for (auto&& each : items) for_each_sink(each, visit);
+    for_each_item(sinks, [&](const auto& each) { for_each_sink(each, visit); });
   } else {
     with_members(sinks, [&](const auto&... members) { (for_each_sink(members, visit), ...); });
   }
@@ -79,11 +80,14 @@ auto flag_sink(const Destination& destination, const node<multi_all_finite_op, A
   return sink(only, std::move(source));
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
 
+inline namespace WEFT_BUILD {
+
 /// Writes `source`, which may be a number, to a tensor or a view of one, converting as `cast` does.
-/// Throws unless the shapes are equal. Results are as if every input were read before any
-/// destination is written.
+/// Throws unless the shapes are equal, or the number fits. Results are as if every input were read
+/// before any destination is written.
 template <class Destination, class Source>
 auto into(Destination&& destination, Source&& source) {
   using held = decltype(detail::hold_writable(std::declval<Destination&>()));
@@ -96,7 +100,8 @@ auto into(Destination&& destination, Source&& source) {
           (node_of<Source, multi_all_finite_op>),
       "into: the destination and the expression differ in rank; use reshape or broadcast_to.")
   if constexpr (number<Source>) {
-    return weft::into(destination, weft::broadcast_to(source, destination.shape()));
+    const auto value = detail::hold_as<element_of<Destination>>("into", source);
+    return weft::into(destination, weft::broadcast_to(value, destination.shape()));
   } else if constexpr (node_of<Source, multi_all_finite_op>) {
     return detail::flag_sink(detail::hold_writable(destination), source);
   } else {
@@ -108,4 +113,5 @@ auto into(Destination&& destination, Source&& source) {
   }
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

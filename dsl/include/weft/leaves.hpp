@@ -1,6 +1,7 @@
 // The leaves of a tree other than `tensor_view`, and how operands become children.
 #pragma once
 
+#include <weft/backend/number.hpp>
 #include <weft/tensor.hpp>
 
 #include <utility>
@@ -62,6 +63,8 @@ inline constexpr bool is_list = false;
 template <class E>
 inline constexpr bool is_list<list<E>> = true;
 
+inline namespace WEFT_BUILD {
+
 /// What a node or an adaptor holds for an operand: a tensor becomes a view that shares its storage.
 template <class X>
 auto hold(X&& x) {
@@ -88,13 +91,10 @@ auto hold_as(std::string_view who, X&& x) {
   if constexpr (!number<X>) {
     return hold(std::forward<X>(x));
   } else {
-    if constexpr (std::integral<T> && !std::same_as<T, bool>) {
-      if (!std::in_range<T>(+x))
-        fail(who, "the scalar ", +x, " does not fit ", name_of(dtype_of<T>));
-    }
-    return scalar<T>(static_cast<T>(x));
+    return scalar<T>(number_as<T>(who, x));
   }
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
 }  // namespace weft

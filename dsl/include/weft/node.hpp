@@ -40,6 +40,8 @@ concept is_view_op = requires { bool{Op::writable}; };
 
 namespace detail {
 
+inline namespace WEFT_BUILD {
+
 template <class T, class... Children>
 auto broadcast_layout(std::string_view who, const Children&... children) {
   layout<T, std::max({Children::rank...})> result{};
@@ -58,6 +60,8 @@ auto infer(const Op& op, const Children&... children) {
   }
 }
 
+}  // namespace WEFT_BUILD
+
 // Up to this size, cheap nodes hold their children inline, so building them allocates nothing.
 inline constexpr std::size_t most_inline_bytes = 1024;
 
@@ -75,8 +79,23 @@ class node : public detail::expression_base {
   static constexpr std::size_t rank = result::rank;
 
   /// Throws if the shapes or parameters are wrong.
-  node(Op op, Children... children)
+  WEFT_PER_BUILD node(Op op, Children... children)
       : body_(make_body(detail::infer(op, children...).shape, op, children...)) {}
+
+  WEFT_PER_BUILD node(const node&) = default;
+  WEFT_PER_BUILD node(node&&) = default;
+  WEFT_PER_BUILD ~node() = default;
+
+  /// Assigning rebinds a named expression.
+  node& operator=(const node&) & = default;
+  node& operator=(node&&) & = default;
+
+  /// Assigning to a temporary view, as in `slice(x, 0, 0, 1) = y`, writes its elements.
+  template <class Source, class Build = detail::build_tag>
+    requires expression<Source> || number<Source>
+  void operator=(const Source& source) && {
+    detail::assignment<Build>::write(*this, source);
+  }
 
   const Op& op() const { return contents().op; }
   const auto& parameters() const { return op().parameters; }
@@ -96,7 +115,7 @@ class node : public detail::expression_base {
   }
 
  private:
-  struct body {
+  struct WEFT_PER_BUILD body {
     shape_t<rank> shape;
     [[no_unique_address]] Op op;
     boost::hana::tuple<Children...> children;
@@ -107,7 +126,7 @@ class node : public detail::expression_base {
   static constexpr bool is_cheap = is_view_op<Op> || (is_elementwise_op<Op> && std::is_empty_v<Op>);
   static constexpr bool is_shared = !is_cheap || sizeof(body) > detail::most_inline_bytes;
 
-  static auto make_body(const shape_t<rank>& shape, Op& op, Children&... children) {
+  WEFT_PER_BUILD static auto make_body(const shape_t<rank>& shape, Op& op, Children&... children) {
     using tuple = boost::hana::tuple<Children...>;
     if constexpr (is_shared) {
       return std::make_shared<const body>(
@@ -141,12 +160,17 @@ inline constexpr bool is_weak<node<Op, Children...>> =
     std::floating_point<element_of<node<Op, Children...>>> &&
     ((std::same_as<element_of<Children>, bool> || is_scalar<Children> || is_weak<Children>) && ...);
 
+inline namespace WEFT_BUILD {
+
 template <class Op, class... Children>
 node<Op, Children...> node_from(Op op, Children... children) {
   return {std::move(op), std::move(children)...};
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
+
+inline namespace WEFT_BUILD {
 
 /// Applies an op, built-in or not, to tensors and expressions.
 template <class Op, class... Operands>
@@ -159,6 +183,8 @@ auto make_node(Op op, Operands&&... operands) {
     return detail::node_from(std::move(op), detail::hold(std::forward<Operands>(operands))...);
   }
 }
+
+}  // namespace WEFT_BUILD
 
 template <class E>
 concept any_node = detail::is_node<std::remove_cvref_t<E>>;
@@ -189,6 +215,8 @@ inline constexpr bool is_composite<node<Op, Children...>> =
 template <class E>
 concept composite_node = detail::is_composite<std::remove_cvref_t<E>>;
 
+inline namespace WEFT_BUILD {
+
 /// The tree that a composite node stands for.
 template <composite_node E>
 auto expand(const E& composite) {
@@ -197,4 +225,5 @@ auto expand(const E& composite) {
   });
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

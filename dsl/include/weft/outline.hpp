@@ -41,6 +41,8 @@ class outline {
   std::vector<int> roots;
 };
 
+inline namespace WEFT_BUILD {
+
 template <class T>
 std::string printed(const T& field) {
   if constexpr (std::same_as<T, bool>) {
@@ -102,4 +104,5 @@ void sketch_root(outline& drawn, const E& tree) {
   drawn.roots.push_back(sketch(drawn, tree, no_note));
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft::detail

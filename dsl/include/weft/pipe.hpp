@@ -31,12 +31,17 @@ inline constexpr bool is_adaptor = false;
 template <class Function>
 inline constexpr bool is_adaptor<adaptor<Function>> = true;
 
+inline namespace WEFT_BUILD {
+
 template <class Bind, class... Rest>
 auto adapt(Bind bind, const Rest&... rest) {
   return adaptor(bind(hold(rest)...));
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
+
+inline namespace WEFT_BUILD {
 
 template <class X, class Function>
   requires(!detail::is_adaptor<std::remove_cvref_t<X>>)
@@ -51,6 +56,7 @@ auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
   });
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft
 
 /// An adaptor that calls `weft::function` with the piped operand and then the given arguments.

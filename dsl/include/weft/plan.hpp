@@ -42,6 +42,20 @@ struct owning_plan : plan {
   std::tuple<Tensors...> results;
 };
 
+namespace detail {
+inline namespace WEFT_BUILD {
+
+template <class... Sinks>
+plan plan_sinks(const options& settings, purpose use, const Sinks&... sinks) {
+  outline drawn;
+  (for_each_sink(sinks, [&](const auto& each) { sketch_root(drawn, each.source()); }), ...);
+  const auto source = [&](graph& stages) { lower_sinks(stages, sinks...); };
+  return {compile(settings, use, source), drawn.to_text()};
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace detail
+
 inline namespace WEFT_BUILD {
 
 /// Schedules what `eval` takes, and packs its constants. `into(...)`s give a `plan`; bare
@@ -50,10 +64,7 @@ template <class... Arguments>
 auto prepare(const options& settings, const Arguments&... arguments) {
   using namespace detail;
   if constexpr ((holds_sinks<Arguments>() && ...)) {
-    outline drawn;
-    (for_each_sink(arguments, [&](const auto& each) { sketch_root(drawn, each.source()); }), ...);
-    const auto source = [&](graph& stages) { lower_sinks(stages, arguments...); };
-    return plan(compile(settings, purpose::run_often, source), drawn.to_text());
+    return plan_sinks(settings, purpose::run_often, arguments...);
   } else if constexpr (sizeof...(Arguments) == 1 && (record<Arguments> && ...)) {
     return with_members(arguments...,
                         [&](const auto&... each) { return prepare(settings, each...); });

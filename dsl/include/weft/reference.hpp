@@ -33,6 +33,12 @@ double element_from(const Op& op, Numbers... x) {
   }
 }
 
+/// A cast from one integer to another, which wraps where one from a real would saturate.
+template <class E>
+inline constexpr bool is_integer_cast = false;
+template <integer T, class X>
+inline constexpr bool is_integer_cast<node<cast_op<T>, X>> = integer<element_of<X>>;
+
 /// The function that `fold` calls. Each overload gives an `array`.
 struct evaluator {
   template <class T, std::size_t Rank>
@@ -55,7 +61,9 @@ struct evaluator {
   array operator()(const E& tree, const Arrays&... operands) const {
     using T = element_of<E>;
     const outcome result{to_indices(tree.shape()), dtype_of<T>};
-    if constexpr (elementwise_node<E>) {
+    if constexpr (is_integer_cast<E>) {
+      return map([](double x) { return static_cast<T>(low_bits(x)); }, operands...);
+    } else if constexpr (elementwise_node<E>) {
       return map([&](auto... x) { return element_from<T>(tree.op(), x...); }, operands...);
     } else if constexpr (requires { define(tree.op(), result, operands...); }) {
       return define(tree.op(), result, operands...);

@@ -40,13 +40,13 @@ class registers {
   const any_tensor& at(std::string_view name) const;
 
   /// A view that keeps the elements alive. Throws for a missing name or another type or rank.
-  template <storable T, std::size_t Rank>
+  template <element T, std::size_t Rank>
   tensor_view<const T, Rank> get(std::string_view name) const {
     return checked(name, dtype_of<T>, Rank).template as<T, Rank>();
   }
 
   /// Like `get`, but another element type is converted into a copy, as `load_npy` converts.
-  template <storable T, std::size_t Rank>
+  template <element T, std::size_t Rank>
   tensor_view<const T, Rank> get_converted(std::string_view name) const {
     return converted(name, dtype_of<T>, Rank).template as<T, Rank>();
   }

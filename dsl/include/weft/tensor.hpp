@@ -1,7 +1,6 @@
 // The tensor that owns its elements.
 #pragma once
 
-#include <weft/backend/build_tag.hpp>
 #include <weft/tensor_view.hpp>
 
 #include <algorithm>
@@ -13,10 +12,6 @@ namespace detail {
 
 /// Selects the constructor that leaves elements unset, for callers that write them all.
 struct uninitialized {};
-
-/// Evaluates an expression into a tensor. Defined in eval.hpp.
-template <class Build>
-struct assignment;
 
 }  // namespace detail
 
@@ -34,31 +29,31 @@ class tensor : public detail::expression_base {
   static constexpr std::size_t rank = Rank;
 
   /// Empty, or at rank 0 a single zero.
-  tensor() : tensor(shape_t<Rank>{}) {}
+  WEFT_PER_BUILD tensor() : tensor(shape_t<Rank>{}) {}
 
   /// Zeros. Throws if an extent is negative or the size overflows.
-  explicit tensor(const extents& shape)
+  WEFT_PER_BUILD explicit tensor(const extents& shape)
     requires(Rank > 0)
       : tensor(detail::to_shape(shape)) {}
 
   template <std::integral Integer>
-  explicit tensor(const std::array<Integer, Rank>& shape)
+  WEFT_PER_BUILD explicit tensor(const std::array<Integer, Rank>& shape)
       : tensor(detail::uninitialized{}, detail::to_shape(shape)) {
     std::fill(begin(), end(), T{});
   }
 
   /// The given elements, in row-major order. Throws unless they fill the shape.
-  tensor(const extents& shape, std::initializer_list<T> values)
+  WEFT_PER_BUILD tensor(const extents& shape, std::initializer_list<T> values)
     requires(Rank > 0)
       : tensor(detail::to_shape(shape), values) {}
 
   template <std::integral Integer = index_t>
-  tensor(const std::array<Integer, Rank>& shape, std::initializer_list<T> values)
+  WEFT_PER_BUILD tensor(const std::array<Integer, Rank>& shape, std::initializer_list<T> values)
       : tensor(detail::uninitialized{}, filled_by(detail::to_shape(shape), values.size())) {
     std::copy(values.begin(), values.end(), begin());
   }
 
-  tensor(detail::uninitialized, const shape_t<Rank>& shape)
+  WEFT_PER_BUILD tensor(detail::uninitialized, const shape_t<Rank>& shape)
       : shape_(shape),
         storage_(detail::allocate(detail::checked_volume("tensor", shape) * index_t{sizeof(T)})) {}
 
@@ -68,11 +63,11 @@ class tensor : public detail::expression_base {
     if constexpr (E::rank == Rank) detail::assignment<Build>::run(*this, source);
   }
 
-  tensor(const tensor& other) : tensor(detail::uninitialized{}, other.shape_) {
+  WEFT_PER_BUILD tensor(const tensor& other) : tensor(detail::uninitialized{}, other.shape_) {
     std::copy(other.begin(), other.end(), begin());
   }
 
-  tensor(tensor&& other) noexcept
+  WEFT_PER_BUILD tensor(tensor&& other) noexcept
       : shape_(std::exchange(other.shape_, {})), storage_(std::move(other.storage_)) {}
 
   ~tensor() = default;
@@ -121,8 +116,10 @@ class tensor : public detail::expression_base {
   }
 
   /// A view that keeps the present storage alive.
-  tensor_view<T, Rank> share() { return {data(), shape_, live_storage()}; }
-  tensor_view<const T, Rank> share() const { return {data(), shape_, live_storage()}; }
+  WEFT_PER_BUILD tensor_view<T, Rank> share() { return {data(), shape_, live_storage()}; }
+  WEFT_PER_BUILD tensor_view<const T, Rank> share() const {
+    return {data(), shape_, live_storage()};
+  }
 
  private:
   static const shape_t<Rank>& filled_by(const shape_t<Rank>& shape, std::size_t count) {

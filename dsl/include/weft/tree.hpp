@@ -37,6 +37,8 @@ class node_memo {
   std::unordered_map<const void*, std::shared_ptr<void>> results_;
 };
 
+inline namespace WEFT_BUILD {
+
 template <class E, class Rule>
 auto rewritten(const E& tree, Rule& rule) {
   if constexpr (std::invocable<Rule&, const E&>) {
@@ -85,7 +87,10 @@ auto fold_once(const E& tree, Function& function, node_memo& memo) {
   }
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
+
+inline namespace WEFT_BUILD {
 
 /// Rewrites bottom-up. Each node, with its children already rewritten, and each leaf is replaced by
 /// `rule(it)` if that call compiles, and kept otherwise. What was shared stays shared.
@@ -103,4 +108,5 @@ auto fold(const E& tree, Function function) {
   return detail::fold_once(detail::hold(tree), function, memo);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

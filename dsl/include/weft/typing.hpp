@@ -5,18 +5,20 @@
 #include <weft/concepts.hpp>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace weft::detail {
 
-/// In order of promotion within integers; real types never mix.
-enum class type_class { none, boolean, int32, int64, float32, float64, clash };
+/// In order of promotion. int32 widens to int64; no other two kinds of number mix.
+enum class type_class { none, boolean, int32, int64, uint64, float32, float64, clash };
 
-template <class T>
-inline constexpr type_class class_of = std::same_as<T, bool>               ? type_class::boolean
-                                       : std::integral<T> && sizeof(T) < 8 ? type_class::int32
-                                       : std::integral<T>                  ? type_class::int64
-                                       : sizeof(T) < 8                     ? type_class::float32
+template <class T, class Read = compute_t<T>>
+inline constexpr type_class class_of = std::same_as<Read, bool>            ? type_class::boolean
+                                       : std::same_as<Read, std::int32_t>  ? type_class::int32
+                                       : std::same_as<Read, std::uint64_t> ? type_class::uint64
+                                       : std::integral<Read>               ? type_class::int64
+                                       : std::same_as<Read, float>         ? type_class::float32
                                                                            : type_class::float64;
 
 /// Whether an expression has its real type only from numbers, as `where(mask, 0.0, -1e9)` does.
@@ -35,7 +37,11 @@ template <expression X>
 inline constexpr operand_class operand_class_of<X>{class_of<element_of<X>>,
                                                    is_weak<std::remove_cvref_t<X>>};
 template <number X>
-inline constexpr operand_class operand_class_of<X>{class_of<std::remove_cvref_t<X>>, true};
+inline constexpr operand_class operand_class_of<X>{
+    // A `size_t` is just a count, and should not keep its result from meeting signed tensors.
+    class_of<std::remove_cvref_t<X>> == type_class::uint64 ? type_class::int64
+                                                           : class_of<std::remove_cvref_t<X>>,
+    true};
 
 /// The type in which an op with this rule reads its operands. Numbers follow the tensors.
 constexpr type_class common_class(typing rule, std::initializer_list<operand_class> operands) {
@@ -55,18 +61,15 @@ constexpr type_class common_class(typing rule, std::initializer_list<operand_cla
   }
   type_class common = tensors;
   if (tensors <= boolean) common = std::max(tensors, numbers);
-  if (common <= int64 && numbers > int64) return clash;
-  if (rule == typing::predicate && common <= int64) return float32;
+  if (common <= uint64 && numbers > uint64) return clash;
+  if (rule == typing::predicate && common <= uint64) return float32;
   return common <= boolean && rule != typing::selection ? int32 : common;
 }
 
 template <type_class Class>
-using type_for = std::conditional_t<
-    Class == type_class::boolean, bool,
-    std::conditional_t<
-        Class == type_class::int32, std::int32_t,
-        std::conditional_t<Class == type_class::int64, std::int64_t,
-                           std::conditional_t<Class == type_class::float64, double, float>>>>;
+using type_for = std::tuple_element_t<
+    static_cast<std::size_t>(Class),
+    std::tuple<float, bool, std::int32_t, std::int64_t, std::uint64_t, float, double, float>>;
 
 template <typing Rule, class... Operands>
 struct promotion {

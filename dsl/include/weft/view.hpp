@@ -24,13 +24,18 @@ concept plain_range = !expression<R> && !mdspan_like<std::remove_cvref_t<R>> &&
 /// Throws for a bad shape, null data with elements, or strides that overflow.
 void check_borrow(const void* data, shape_span shape, shape_span strides);
 
+inline namespace WEFT_BUILD {
+
 template <class T, std::size_t Rank>
 tensor_view<T, Rank> borrow(T* data, const shape_t<Rank>& shape, const shape_t<Rank>& strides) {
   check_borrow(data, shape, strides);
   return {data, shape, strides};
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
+
+inline namespace WEFT_BUILD {
 
 /// Memory with these extents and strides. Strides count elements; zero and negative ones work.
 template <class T, std::size_t Rank>
@@ -97,4 +102,5 @@ void view(R&&) = delete;  // The temporary would die before its view; give it a 
 template <class T, std::size_t Rank>
 void view(const tensor<T, Rank>&&) = delete;  // Pass the tensor itself, which is kept alive.
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

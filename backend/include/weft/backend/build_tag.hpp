@@ -1,30 +1,69 @@
-// Names the flags that this file is compiled with. Templates that lead to vector loops carry the
-// name, so that the linker never swaps in a loop built for another CPU or with -ffast-math.
+// Names the flags that this file is compiled with. weft's inline functions carry the name, so that
+// the linker never swaps in one that was built for another CPU or with -ffast-math. Types do not,
+// so they pass freely between such files.
 #pragma once
 
-#if defined(__AVX512F__) || defined(__ARM_FEATURE_SVE)
-#define WEFT_BUILD_CPU wide
-#elif defined(__AVX2__)
-#define WEFT_BUILD_CPU avx2
+#include <boost/preprocessor/facilities/is_1.hpp>
+#include <boost/preprocessor/seq/cat.hpp>
+#include <boost/preprocessor/seq/transform.hpp>
+#include <boost/preprocessor/stringize.hpp>
+
+// The extensions that a compiler may use unasked, if the flags allow them.
+// clang-format off
+#if defined(__aarch64__)
+#define WEFT_CPU_FEATURES \
+  (__ARM_FEATURE_ATOMICS)(__ARM_FEATURE_RCPC) \
+  (__ARM_FEATURE_QRDMX)(__ARM_FEATURE_DOTPROD) \
+  (__ARM_FEATURE_COMPLEX)(__ARM_FEATURE_SHA3) \
+  (__ARM_FEATURE_FRINT)(__ARM_FEATURE_MOPS) \
+  (__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC) \
+  (__ARM_FEATURE_MATMUL_INT8)(__ARM_FEATURE_CSSC) \
+  (__ARM_FEATURE_SVE)(__ARM_FEATURE_SVE2) \
+  (__ARM_FEATURE_SME)(__ARM_FEATURE_PAUTH)
 #else
-#define WEFT_BUILD_CPU portable
+#define WEFT_CPU_FEATURES \
+  (__SSE3__)(__SSSE3__)(__SSE4_1__)(__SSE4_2__)(__SSE4A__) \
+  (__POPCNT__)(__LZCNT__)(__MOVBE__)(__BMI__)(__BMI2__) \
+  (__TBM__)(__AES__)(__PCLMUL__)(__GFNI__)(__PRFCHW__) \
+  (__APX_F__)(__AVX__)(__AVX2__)(__F16C__)(__FMA__) \
+  (__FMA4__)(__XOP__)(__AVXVNNI__)(__AVXIFMA__)(__AVX512F__) \
+  (__AVX512VL__)(__AVX512BW__)(__AVX512DQ__)(__AVX512CD__)(__AVX512ER__) \
+  (__AVX512IFMA__)(__AVX512VNNI__)(__AVX512VBMI__)(__AVX512VBMI2__)(__AVX512BITALG__) \
+  (__AVX512VPOPCNTDQ__)(__AVX512BF16__)(__AVX512FP16__)(__AVXVNNIINT8__)(__AVX10_2__)
+#endif
+// clang-format on
+
+#ifdef __ARM_FEATURE_SVE_BITS
+#define WEFT_BUILD_WIDTH __ARM_FEATURE_SVE_BITS
+#else
+#define WEFT_BUILD_WIDTH 0
 #endif
 
-#ifdef WEFT_SINGLE_TARGET
+#if defined(WEFT_SINGLE_TARGET)
 #define WEFT_BUILD_DISPATCH single
+#elif defined(WEFT_LIBRARY)
+#define WEFT_BUILD_DISPATCH library
 #else
 #define WEFT_BUILD_DISPATCH dispatched
 #endif
 
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #define WEFT_BUILD_MATH fast
+#elif defined(__ASSOCIATIVE_MATH__)
+#define WEFT_BUILD_MATH regrouped
 #else
 #define WEFT_BUILD_MATH exact
 #endif
 
-#define WEFT_BUILD_PASTE(cpu, dispatch, math) cpu##_##dispatch##_##math
-#define WEFT_BUILD_NAME(cpu, dispatch, math) WEFT_BUILD_PASTE(cpu, dispatch, math)
-#define WEFT_BUILD WEFT_BUILD_NAME(WEFT_BUILD_CPU, WEFT_BUILD_DISPATCH, WEFT_BUILD_MATH)
+/// Such as `dispatched_exact_0_111...`, with a digit for each feature.
+#define WEFT_BUILD                                                                             \
+  BOOST_PP_SEQ_CAT(                                                                            \
+      (WEFT_BUILD_DISPATCH)(_)(WEFT_BUILD_MATH)(_)(WEFT_BUILD_WIDTH)(_)BOOST_PP_SEQ_TRANSFORM( \
+          WEFT_FEATURE_DIGIT, , WEFT_CPU_FEATURES))
+#define WEFT_FEATURE_DIGIT(step, data, feature) BOOST_PP_IS_1(feature)
+
+/// Free functions stand in `inline namespace WEFT_BUILD`. This does the same for a member.
+#define WEFT_PER_BUILD [[gnu::abi_tag(BOOST_PP_STRINGIZE(WEFT_BUILD))]]
 
 namespace weft::detail {
 inline namespace WEFT_BUILD {

@@ -16,7 +16,7 @@ struct form_traits {
   static constexpr int inputs = Inputs;
   static constexpr int operations = Operations;
   static constexpr int cost = Cost;
-  static constexpr bool wide = Wide || sizeof(T) == 8;  ///< Some value has 64-bit lanes
+  static constexpr bool wide = Wide || sizeof(compute_t<T>) == 8;  ///< Some value has 64-bit lanes
   static constexpr bool scalar = Scalar;
 };
 

@@ -17,11 +17,14 @@ struct axis_map {
   bool operator==(const axis_map&) const = default;
 };
 
+/// What the form of a loop says of an input.
+enum class input_kind : std::uint8_t { streamed, grouped, uniform };
+
 struct operand {
   value_id value = 0;
   dtype type = dtype::float32;
   bool constant = false;
-  bool grouped = false;  ///< The form of the loop that takes it says so
+  input_kind kind = input_kind::streamed;  ///< Set for the loop that takes it
   dims shape;
   per_axis<axis_map> map;  ///< For each axis of `shape`
   dims offset;             ///< For each axis of the value

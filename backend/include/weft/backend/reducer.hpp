@@ -17,13 +17,14 @@ enum class summary {
   norm,         ///< The root of the sum of squares, as a double
   inverse_rms,  ///< 1 / sqrt(mean square + epsilon)
   variance,
-  normalizer,  ///< The first three `field`s
-  moments,     ///< All five
+  normalizer,  ///< The first four `field`s
+  moments,     ///< All six
 };
 
 /// `(x - centre) * scale + offset` standardizes x. `centre` is the mean, rounded to the element
 /// type; `offset` makes up for that rounding, which matters when the mean dwarfs the spread.
-enum class field { centre, scale, offset, variance, count };
+/// Where the spread is so wide that `x - mean` could overflow, `centre` is 0.
+enum class field { centre, scale, offset, mean, variance, count };
 
 struct finishing {
   summary kind = summary::sum;

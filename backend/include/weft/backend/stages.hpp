@@ -8,6 +8,7 @@
 #include <weft/backend/reducer.hpp>
 
 #include <memory>
+#include <memory_resource>
 
 namespace weft::detail {
 
@@ -20,7 +21,10 @@ void keep_alive(graph& stages, std::shared_ptr<const void> owner);
 
 /// What the node with this identity was lowered to, or null.
 const operand* recall(const graph& stages, const void* identity);
-void remember(graph& stages, std::shared_ptr<const void> identity, const operand& result);
+void remember(graph& stages, std::shared_ptr<const void> identity, const operand& kept);
+
+/// Memory that lasts as long as the graph.
+std::pmr::polymorphic_allocator<> arena_of(graph& stages);
 
 /// Memory that the stages read when they run.
 operand add_input(graph& stages, const array_ref& memory);
@@ -30,6 +34,9 @@ operand add_scalar(graph& stages, dtype type, const void* number);
 
 /// Turns a view of an input into an input of its own, so that equal views are one value.
 operand settle(graph& stages, const operand& x);
+
+/// `x`, with the promise that nothing it is computed from changes while a plan lives.
+operand add_constant(graph& stages, operand x);
 
 operand add_reshape(graph& stages, const operand& x, shape_span shape);
 

@@ -173,7 +173,7 @@ struct region<node<Op, Children...>, InBody> {
 
   template <class Visitor>
   static void visit(const node<Op, Children...>& composite, Visitor& visitor) {
-    expanded::visit(expand(composite), visitor);
+    expanded::visit(visitor.expansion(composite), visitor);
   }
 };
 

@@ -25,12 +25,15 @@ struct channel_axis {
 channel_axis channels_of(const batch_norm_params& parameters, shape_span x,
                          std::initializer_list<shape_span> vectors = {});
 
+inline namespace WEFT_BUILD {
+
 template <class X>
 auto batch_moments(const X& x, const batch_norm_params& parameters) {
   const grouping groups = channels_of(parameters, x.shape()).groups;
-  return make_node(summary_op<5>{groups, {summary::moments, parameters.epsilon}}, x);
+  return make_node(summary_op<6>{groups, {summary::moments, parameters.epsilon}}, x);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
 
 struct batch_norm_op {
@@ -44,8 +47,8 @@ struct batch_norm_op {
   }
 
   template <class X, class Scale, class Bias, class Mean, class Variance>
-  auto expand(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
-              const Variance& variance) const {
+  WEFT_PER_BUILD auto expand(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
+                             const Variance& variance) const {
     const detail::channel_axis at = detail::channels_of(parameters, x.shape());
     const auto along = [&](const auto& entries) {
       return detail::along<X::rank>(entries, at.axis, at.channels);
@@ -70,7 +73,7 @@ struct batch_norm_training_op {
   }
 
   template <class X, class Scale, class Bias>
-  auto expand(const X& x, const Scale& scale, const Bias& bias) const {
+  WEFT_PER_BUILD auto expand(const X& x, const Scale& scale, const Bias& bias) const {
     using namespace detail;
     const channel_axis at = channels_of(parameters, x.shape());
     return masked_like(standardized(x, batch_moments(x, parameters)) *
@@ -92,7 +95,7 @@ struct running_statistic_op {
   }
 
   template <class X, class Old>
-  auto expand(const X& x, const Old& old) const {
+  WEFT_PER_BUILD auto expand(const X& x, const Old& old) const {
     using namespace detail;
     const auto moments = batch_moments(x, parameters);
     const auto per_channel = [&](field which) {
@@ -100,12 +103,24 @@ struct running_statistic_op {
     };
     const auto count = per_channel(field::count);
     const int lost_degrees = Variance && parameters.unbiased ? 1 : 0;
-    const auto batch = per_channel(Variance ? field::variance : field::centre) *
+    const auto batch = per_channel(Variance ? field::variance : field::mean) *
                        (count / weft::maximum(count - lost_degrees, 1));
     return weft::where(count > 0, old * parameters.momentum + batch * (1 - parameters.momentum),
                        old);
   }
 };
+
+inline constexpr struct training_t {
+} training;
+
+template <class Out, class RunningMean, class RunningVariance>
+struct batch_norm_outputs {
+  Out out;
+  RunningMean running_mean;
+  RunningVariance running_variance;
+};
+
+inline namespace WEFT_BUILD {
 
 /// `(x - mean) / sqrt(variance + epsilon) * scale + bias` for each channel. The four vectors
 /// broadcast to the channels, and may be numbers. If `x` is ragged, padding comes out as 0.
@@ -123,16 +138,6 @@ auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& me
   return make_node(batch_norm_op{parameters}, x, held(scale), held(bias), held(mean),
                    held(variance));
 }
-
-inline constexpr struct training_t {
-} training;
-
-template <class Out, class RunningMean, class RunningVariance>
-struct batch_norm_outputs {
-  Out out;
-  RunningMean running_mean;
-  RunningVariance running_variance;
-};
 
 /// Normalizes with the batch's statistics, and gives `momentum * old + (1 - momentum) * batch` as
 /// the new running ones. A channel with no live element keeps its old ones.
@@ -166,4 +171,5 @@ auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean, const Va
   return WEFT_ADAPT(batch_norm, scale, bias, mean, variance, parameters, mode);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

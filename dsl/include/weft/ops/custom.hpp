@@ -21,15 +21,51 @@ struct call_op : elementwise_op<typing::arithmetic> {
 
 namespace detail {
 
+template <class Function, std::size_t Index, class T>
+using placeholder_for =
+    placeholder<std::conditional_t<half_precision<T>, given_as<Function, T>, Function>, Index,
+                compute_t<T>>;
+
+inline namespace WEFT_BUILD {
+
 template <class Function, std::size_t... Index, class... Arguments>
 auto trace(const Function& function, std::index_sequence<Index...>, const Arguments&... arguments) {
-  using op = call_op<placeholder<Function, Index, compute_t<element_of<Arguments>>>...>;
-  return make_node(op{},
-                   function(placeholder<Function, Index, compute_t<element_of<Arguments>>>{}...),
-                   arguments...);
+  const auto call = [&]<class... Names>(Names... names) {
+    return make_node(call_op<Names...>{}, function(names...), arguments...);
+  };
+  return call(placeholder_for<Function, Index, typename stored_type<Arguments>::type>{}...);
 }
 
+template <class Op>
+row_generator row_generator_for(target_id target) {
+  return WEFT_DISPATCH(target, generate<Op>);
+}
+
+}  // namespace WEFT_BUILD
 }  // namespace detail
+
+/// A leaf whose elements are a function of their indices.
+template <element T, std::size_t Rank, class Function>
+struct generate_op {
+  static constexpr std::string_view name = "generate";
+  using value_type = T;
+  static constexpr std::size_t rank = Rank;
+
+  shape_t<Rank> shape;
+  Function function;
+
+  layout<T, Rank> infer() const {
+    detail::checked_volume(name, shape);
+    return {shape};
+  }
+
+  WEFT_PER_BUILD detail::operand lower(const detail::lowering& context) const {
+    const auto rows = detail::row_generator_for<generate_op>(target_of(context.stages));
+    return add_generator(context.stages, name, context.type, shape, rows, this);
+  }
+};
+
+inline namespace WEFT_BUILD {
 
 /// An op from a generic lambda over elementwise ops. The lambda is called once, on placeholders,
 /// so each argument is computed once however often the lambda uses it.
@@ -59,39 +95,6 @@ auto scalar_function(Function function) {
   return vector_function(scalar_op<Function>{{}, std::move(function)});
 }
 
-/// A leaf whose elements are a function of their indices.
-template <element T, std::size_t Rank, class Function>
-struct generate_op {
-  static constexpr std::string_view name = "generate";
-  using value_type = T;
-  static constexpr std::size_t rank = Rank;
-
-  shape_t<Rank> shape;
-  Function function;
-
-  layout<T, Rank> infer() const {
-    detail::checked_volume(name, shape);
-    return {shape};
-  }
-
-  detail::operand lower(const detail::lowering& context) const;
-};
-
-namespace detail {
-
-template <class Op>
-row_generator row_generator_for(target_id target) {
-  return WEFT_DISPATCH(target, generate<Op>);
-}
-
-}  // namespace detail
-
-template <element T, std::size_t Rank, class Function>
-detail::operand generate_op<T, Rank, Function>::lower(const detail::lowering& context) const {
-  return add_generator(context.stages, name, context.type, shape,
-                       detail::row_generator_for<generate_op>(target_of(context.stages)), this);
-}
-
 /// `function(i, j, ...)` at each index, computed a tile at a time and never stored whole.
 template <element T, std::size_t Rank, std::copy_constructible Function>
   requires(Rank > 0 && Rank <= max_rank)
@@ -107,7 +110,9 @@ auto generate(const extent (&shape)[Rank], Function function) {
 /// 0, 1, ..., `count - 1`.
 template <element T = std::int32_t>
 auto iota(extent count) {
+  if (count.value > 0) detail::number_as<T>("iota", count.value - 1);
   return weft::generate<T>({count}, [](index_t index) { return index; });
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

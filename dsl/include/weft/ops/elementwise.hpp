@@ -7,11 +7,49 @@
 namespace weft {
 namespace detail {
 
+/// Marks the placeholders of a traced function that stand for half-precision arguments.
+template <class Function, class Half>
+struct given_as;
+
+/// The type that a number must round to, to be equal to an element of `X`.
+template <class X>
+struct stored_type : std::type_identity<void> {};
+template <expression X>
+struct stored_type<X> : std::type_identity<element_of<X>> {};
+template <class Function, class Half, std::size_t Index, class T>
+struct stored_type<placeholder<given_as<Function, Half>, Index, T>> : std::type_identity<Half> {};
+
+template <class Op>
+concept takes_bounds =
+    std::same_as<Op, minimum_op> || std::same_as<Op, maximum_op> || std::same_as<Op, clamp_op>;
+
+inline namespace WEFT_BUILD {
+
+/// An operand of `Op`, which reads it as `T`. `Operands` are all of them.
+template <class Op, class T, class... Operands, class X>
+auto hold_operand(X&& x) {
+  constexpr bool compares = Op::rule == typing::comparison;
+  if constexpr (number<X> && std::floating_point<T> && (compares || takes_bounds<Op>)) {
+    // A bound beyond the type's range is as good as an infinite one, so it is no error.
+    T bound = static_cast<T>(x);
+    const auto round_to = [&]<class Stored>(std::type_identity<Stored>) {
+      if constexpr (compares && half_precision<Stored>) {
+        if (fits<Stored>(x)) bound = static_cast<Stored>(x);
+      }
+    };
+    (round_to(stored_type<std::remove_cvref_t<Operands>>{}), ...);
+    return scalar<T>(bound);
+  } else {
+    return hold_as<T>(Op::name, std::forward<X>(x));
+  }
+}
+
 template <class Op, std::size_t... Position, class... Operands>
 auto elementwise_at(Op op, std::index_sequence<Position...>, Operands&&... operands) {
   using types = promotion<Op::rule, Operands...>;
-  return node_from(std::move(op), hold_as<typename types::template type_at<Position>>(
-                                      Op::name, std::forward<Operands>(operands))...);
+  return node_from(std::move(op),
+                   hold_operand<Op, typename types::template type_at<Position>, Operands...>(
+                       std::forward<Operands>(operands))...);
 }
 
 /// A node of an elementwise op, whose number operands take the type of the others.
@@ -21,7 +59,21 @@ auto elementwise(Op op, Operands&&... operands) {
                         std::forward<Operands>(operands)...);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace detail
+
+/// Converts to `T`. Real numbers round to nearest even; to an integer they truncate and saturate.
+template <element T>
+struct cast_op : elementwise_op<typing::arithmetic> {
+  static constexpr std::string_view name = "cast";
+
+  template <class X>
+  static layout<T, X::rank> infer(const X& x) {
+    return {x.shape()};
+  }
+};
+
+inline namespace WEFT_BUILD {
 
 /// Declares `function` for `function##_op`, and its adaptor, which leaves out the first operand.
 #define WEFT_ELEMENTWISE(function, arity)                                             \
@@ -77,17 +129,6 @@ WEFT_ELEMENTWISE(gelu_tanh, 1)
 
 #undef WEFT_ELEMENTWISE
 
-/// Converts to `T`. Real numbers round to nearest even; to an integer they truncate and saturate.
-template <element T>
-struct cast_op : elementwise_op<typing::arithmetic> {
-  static constexpr std::string_view name = "cast";
-
-  template <class X>
-  static layout<T, X::rank> infer(const X& x) {
-    return {x.shape()};
-  }
-};
-
 template <element T, detail::subject X>
 auto cast(const X& x) {
   WEFT_REQUIRE_OPERANDS("cast", X)
@@ -131,4 +172,5 @@ auto operator!(X&& x) {
   return weft::logical_not(std::forward<X>(x));
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

@@ -20,12 +20,15 @@ struct gemm2_op {
 
   template <class A, class B>
   layout<detail::real_t<A, B>, std::max(A::rank, B::rank)> infer(const A& a, const B& b) const {
+    detail::number_as<detail::real_t<A, B>>(name, parameters.alpha);
     return {detail::to_array<std::max(A::rank, B::rank)>(shape_for(a.shape(), b.shape()))};
   }
 
   detail::operand lower(const detail::lowering& context, const detail::padded_operand& a,
                         const detail::padded_operand& b) const;
 };
+
+inline namespace WEFT_BUILD {
 
 /// `alpha * op(a) * op(b)` for each batch entry. Rows lie on `axis`, columns on the last axis, and
 /// the other axes broadcast; with the default axis the ranks may differ. Either may be `ragged`.
@@ -42,4 +45,5 @@ auto gemm2(const B& b, const gemm2_params& parameters = {}) {
   return WEFT_ADAPT(gemm2, b, parameters);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

@@ -49,7 +49,7 @@ struct group_norm_op {
   }
 
   template <class X, class Gamma, class Beta>
-  auto expand(const X& x, const Gamma& gamma, const Beta& beta) const {
+  WEFT_PER_BUILD auto expand(const X& x, const Gamma& gamma, const Beta& beta) const {
     using namespace detail;
     const int axis = checked_axis(name, parameters.axis, X::rank);
     const index_t channels = x.shape()[static_cast<std::size_t>(axis)];
@@ -72,11 +72,11 @@ struct group_moment_op {
   }
 
   template <class X>
-  auto expand(const X& x) const {
+  WEFT_PER_BUILD auto expand(const X& x) const {
     using namespace detail;
     const auto moments = normalizer_of(x, channel_groups(parameters, x.shape()), parameters.eps);
     const auto moment = make_node(per_group_op{{}, parameters},
-                                  field_of(moments, Deviation ? field::scale : field::centre));
+                                  field_of(moments, Deviation ? field::scale : field::mean));
     if constexpr (Deviation) {
       return 1 / moment;
     } else {
@@ -84,6 +84,19 @@ struct group_moment_op {
     }
   }
 };
+
+inline constexpr struct output_mean_var_t {
+} output_mean_var;
+
+/// `mean` and `std` have shape (samples, groups), with all batch axes as one.
+template <class Out, class Mean, class Std>
+struct group_norm_outputs {
+  Out out;
+  Mean mean;
+  Std std;
+};
+
+inline namespace WEFT_BUILD {
 
 /// `(x - mean) / sqrt(variance + eps) * gamma + beta` within each sample's groups of channels.
 /// `gamma` and `beta` are numbers, or have an entry for each channel or each group.
@@ -99,17 +112,6 @@ auto group_norm(const X& x, const Gamma& gamma, const Beta& beta,
   return make_node(group_norm_op{parameters}, x, detail::hold_as<T>("group_norm", gamma),
                    detail::hold_as<T>("group_norm", beta));
 }
-
-inline constexpr struct output_mean_var_t {
-} output_mean_var;
-
-/// `mean` and `std` have shape (samples, groups), with all batch axes as one.
-template <class Out, class Mean, class Std>
-struct group_norm_outputs {
-  Out out;
-  Mean mean;
-  Std std;
-};
 
 template <detail::subject X, class Gamma, class Beta>
 auto group_norm(const X& x, const Gamma& gamma, const Beta& beta,
@@ -136,4 +138,5 @@ auto group_norm(const Gamma& gamma, const Beta& beta, const group_norm_params& p
   return WEFT_ADAPT(group_norm, gamma, beta, parameters, outputs);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

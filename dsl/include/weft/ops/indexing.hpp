@@ -28,25 +28,6 @@ struct gather_op {
                         const detail::operand& indices) const;
 };
 
-/// The entries of `table` on `axis` that `indices` name; that axis gives way to those of `indices`.
-/// An index outside the table, a negative one included, throws at the start of a run.
-template <detail::subject Table, class Indices>
-auto gather(const Table& table, const Indices& indices, const gather_params& parameters = {}) {
-  WEFT_REQUIRE_OPERANDS("gather", Table)
-  WEFT_REQUIRE_DENSE("gather", Indices)
-  WEFT_REQUIRE(
-      expression<Indices> && detail::operand_class_of<Indices>.type <= detail::type_class::int64,
-      "gather: the indices must be a tensor of integers; convert them with cast<int64_t>.")
-  WEFT_REQUIRE(rank_of<Table> >= 1 && rank_of<Table> + rank_of<Indices> <= max_rank + 1,
-               "gather: the table needs rank 1 or more, and the result at most 8; use reshape.")
-  return make_node(gather_op{parameters}, table, indices);
-}
-
-template <class Indices>
-auto gather(const Indices& indices, const gather_params& parameters = {}) {
-  return WEFT_ADAPT(gather, indices, parameters);
-}
-
 struct concat_params {
   int axis = 0;
 };
@@ -67,6 +48,27 @@ struct concat_op {
                         const detail::operand& b) const;
 };
 
+inline namespace WEFT_BUILD {
+
+/// The entries of `table` on `axis` that `indices` name; that axis gives way to those of `indices`.
+/// An index outside the table, a negative one included, throws at the start of a run.
+template <detail::subject Table, class Indices>
+auto gather(const Table& table, const Indices& indices, const gather_params& parameters = {}) {
+  WEFT_REQUIRE_OPERANDS("gather", Table)
+  WEFT_REQUIRE_OPERANDS("gather", Indices)
+  WEFT_REQUIRE(
+      expression<Indices> && detail::operand_class_of<Indices>.type <= detail::type_class::uint64,
+      "gather: the indices must be a tensor of integers; convert them with cast<int64_t>.")
+  WEFT_REQUIRE(rank_of<Table> >= 1 && rank_of<Table> + rank_of<Indices> <= max_rank + 1,
+               "gather: the table needs rank 1 or more, and the result at most 8; use reshape.")
+  return make_node(gather_op{parameters}, table, indices);
+}
+
+template <class Indices>
+auto gather(const Indices& indices, const gather_params& parameters = {}) {
+  return WEFT_ADAPT(gather, indices, parameters);
+}
+
 /// `a` and then `b` on `axis`. Their other extents must be equal. Chain it for more parts.
 template <detail::subject A, class B>
 auto concat(const A& a, const B& b, const concat_params& parameters = {}) {
@@ -81,4 +83,5 @@ auto concat(const B& b, const concat_params& parameters = {}) {
   return WEFT_ADAPT(concat, b, parameters);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

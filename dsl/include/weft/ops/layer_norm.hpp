@@ -29,7 +29,7 @@ struct layer_norm_op {
   }
 
   template <class X, class Gamma, class Beta>
-  auto expand(const X& x, const Gamma& gamma, const Beta& beta) const {
+  WEFT_PER_BUILD auto expand(const X& x, const Gamma& gamma, const Beta& beta) const {
     using namespace detail;
     const auto moments =
         normalizer_of(x, trailing_axes(name, parameters, x.shape()), parameters.eps);
@@ -48,13 +48,15 @@ struct rms_norm_op {
   }
 
   template <class X, class Gamma>
-  auto expand(const X& x, const Gamma& gamma) const {
+  WEFT_PER_BUILD auto expand(const X& x, const Gamma& gamma) const {
     using namespace detail;
     const grouping groups = trailing_axes(name, parameters, x.shape());
     const auto scale = summarized(x, groups, summary::inverse_rms, parameters.eps);
     return masked_like(without_padding(x) * scale * gamma, x);
   }
 };
+
+inline namespace WEFT_BUILD {
 
 /// `(x - mean) / sqrt(variance + eps) * gamma + beta`. `gamma` and `beta` may be numbers.
 template <detail::subject X, class Gamma, class Beta>
@@ -90,4 +92,5 @@ auto rms_norm(const Gamma& gamma, const layer_norm_params& parameters = {}) {
   return WEFT_ADAPT(rms_norm, gamma, parameters);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

@@ -66,6 +66,8 @@ struct along_op : view_op<false> {
   }
 };
 
+inline namespace WEFT_BUILD {
+
 template <class X>
 auto summarized(const X& x, const grouping& groups, summary kind, double epsilon = 0) {
   return make_node(summary_op<>{groups, {kind, epsilon}}, x);
@@ -79,7 +81,7 @@ auto field_of(const Fields& fields, field which) {
 /// The mean and spread of each group, as fields for `standardized`.
 template <class X>
 auto normalizer_of(const X& x, const grouping& groups, double epsilon) {
-  return make_node(summary_op<3>{groups, {summary::normalizer, epsilon}}, x);
+  return make_node(summary_op<4>{groups, {summary::normalizer, epsilon}}, x);
 }
 
 template <class X, class Fields>
@@ -96,6 +98,8 @@ auto along(const Entries& entries, int axis, index_t channels) {
     return make_node(along_op<Rank>{{}, axis, channels}, entries);
   }
 }
+
+}  // namespace WEFT_BUILD
 
 /// Throws if `epsilon` is negative or NaN.
 void check_epsilon(std::string_view who, double epsilon);

@@ -32,6 +32,7 @@ struct sequence_mask_op {
     detail::checked_axis(name, parameters.axis, X::rank);
     if (parameters.use_sequence_length) {
       detail::check_lengths(name, x.shape(), lengths.shape(), parameters.axis);
+      detail::number_as<compute_t<element_of<X>>>(name, parameters.value);
     }
     return {x.shape()};
   }
@@ -39,22 +40,6 @@ struct sequence_mask_op {
   detail::operand lower(const detail::lowering& context, const detail::operand& x,
                         const detail::operand& lengths) const;
 };
-
-/// `x` where the position on `axis` is below its sample's length, and `value` elsewhere.
-template <detail::subject X, class Lengths>
-auto sequence_mask(const X& x, const Lengths& lengths,
-                   const sequence_mask_params& parameters = {}) {
-  WEFT_REQUIRE_OPERANDS("sequence_mask", X)
-  WEFT_REQUIRE_DENSE("sequence_mask", Lengths)
-  WEFT_REQUIRE(rank_of<X> >= 2 && rank_of<Lengths> == 1,
-               "sequence_mask: x needs rank 2 or more and lengths rank 1; use reshape.")
-  return make_node(sequence_mask_op{parameters}, x, lengths);
-}
-
-template <class Lengths>
-auto sequence_mask(const Lengths& lengths, const sequence_mask_params& parameters = {}) {
-  return WEFT_ADAPT(sequence_mask, lengths, parameters);
-}
 
 struct ragged_op : view_op<false> {
   static constexpr std::string_view name = "ragged";
@@ -85,11 +70,29 @@ struct ragged_op : view_op<false> {
   }
 };
 
+inline namespace WEFT_BUILD {
+
+/// `x` where the position on `axis` is below its sample's length, and `value` elsewhere.
+template <detail::subject X, class Lengths>
+auto sequence_mask(const X& x, const Lengths& lengths,
+                   const sequence_mask_params& parameters = {}) {
+  WEFT_REQUIRE_OPERANDS("sequence_mask", X)
+  WEFT_REQUIRE_OPERANDS("sequence_mask", Lengths)
+  WEFT_REQUIRE(rank_of<X> >= 2 && rank_of<Lengths> == 1,
+               "sequence_mask: x needs rank 2 or more and lengths rank 1; use reshape.")
+  return make_node(sequence_mask_op{parameters}, x, lengths);
+}
+
+template <class Lengths>
+auto sequence_mask(const Lengths& lengths, const sequence_mask_params& parameters = {}) {
+  return WEFT_ADAPT(sequence_mask, lengths, parameters);
+}
+
 /// Tells the statistic or `gemm2` that takes it to leave padding out. Nests, once for each axis.
 template <detail::subject X, class Lengths>
 auto ragged(const X& x, const Lengths& lengths, int axis) {
   WEFT_REQUIRE_OPERANDS("ragged", detail::dense_t<X>)
-  WEFT_REQUIRE_DENSE("ragged", Lengths)
+  WEFT_REQUIRE_OPERANDS("ragged", Lengths)
   WEFT_REQUIRE(rank_of<X> >= 2 && rank_of<Lengths> == 1,
                "ragged: x needs rank 2 or more and lengths rank 1; use reshape.")
   return make_node(ragged_op{{}, {axis}}, x, lengths);
@@ -131,4 +134,5 @@ auto masked_like(const Y& y, const X& x) {
   }
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

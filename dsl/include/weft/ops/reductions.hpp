@@ -15,7 +15,7 @@ struct axis_list {
 /// The axes to reduce. Negative ones count from the end.
 template <std::integral... Integers>
 constexpr axis_list<sizeof...(Integers)> axes(Integers... values) {
-  return {{static_cast<index_t>(values)...}};
+  return {{extent(values).value...}};
 }
 
 /// Keeps the reduced axes, with an extent of 1.
@@ -53,7 +53,8 @@ template <reduction Kind, class T>
 struct statistic_result<builtin_statistic<Kind>, T> {
   using type = std::conditional_t<
       Kind == reduction::any || Kind == reduction::all, bool,
-      std::conditional_t<Kind == reduction::sum && std::integral<T>, std::int64_t, T>>;
+      std::conditional_t<Kind == reduction::sum && std::integral<T> && sizeof(T) < 8, std::int64_t,
+                         T>>;
 };
 
 /// A user's statistic, with the type of the elements that it reads.
@@ -63,11 +64,15 @@ struct statistic_types {
   using element = T;
 };
 
+inline namespace WEFT_BUILD {
+
 template <class Types>
 std::shared_ptr<const reducer> reducer_for(target_id target,
                                            const typename Types::statistic& rules) {
   return WEFT_DISPATCH(target, make_reducer<Types>)(rules);
 }
+
+}  // namespace WEFT_BUILD
 
 /// Throws if an axis is out of range or repeated.
 grouping pooling(std::string_view who, shape_span axes, std::size_t rank);
@@ -98,7 +103,8 @@ struct reduce_op {
     return layout<value_type, rank>{detail::to_array<rank>(reduced_shape(x.shape(), groups, Keep))};
   }
 
-  detail::operand lower(const detail::lowering& context, const detail::padded_operand& x) const {
+  WEFT_PER_BUILD detail::operand lower(const detail::lowering& context,
+                                       const detail::padded_operand& x) const {
     const auto groups = detail::pooling(name, parameters.axes, static_cast<std::size_t>(x.rank()));
     detail::operand pooled;
     if constexpr (statistic_of<Statistic, T>) {
@@ -114,6 +120,8 @@ struct reduce_op {
 
 namespace detail {
 
+inline namespace WEFT_BUILD {
+
 template <class Statistic, class X, std::size_t Count, std::same_as<keepdims_t>... Keep>
 auto reduce_node(const Statistic& rules, const X& x, const axis_list<Count>& over, Keep...) {
   using op = reduce_op<Statistic, compute_t<element_of<X>>, Count, (sizeof...(Keep) > 0)>;
@@ -127,6 +135,8 @@ auto reduce_node(const Statistic& rules, const X& x, Keep... keep) {
   for (index_t& axis : all.values) axis = next++;
   return reduce_node(rules, x, all, keep...);
 }
+
+}  // namespace WEFT_BUILD
 
 template <class T>
 inline constexpr bool is_reduction_option = std::same_as<T, keepdims_t>;
@@ -143,6 +153,8 @@ template <std::size_t Count, class... Rest>
 inline constexpr std::size_t axis_count<axis_list<Count>, Rest...> = Count;
 
 }  // namespace detail
+
+inline namespace WEFT_BUILD {
 
 /// Declares `function(x)`, `function(x, axes(...))`, `function(x, axes(...), keepdims)` and their
 /// adaptors. `x` may be ragged. An empty group gives 0, or the identity of max, min, any and all.
@@ -189,4 +201,5 @@ auto reduce(const Statistic& rules, const Options&... options) {
   return WEFT_ADAPT(reduce, rules, options...);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

@@ -22,7 +22,7 @@ struct basic_softmax_op {
   }
 
   template <class X>
-  auto expand(const X& x) const {
+  WEFT_PER_BUILD auto expand(const X& x) const {
     using namespace detail;
     grouping groups{dims(X::rank, 1)};
     groups.widths[checked_axis(name, parameters.axis, X::rank)] = grouping::whole;
@@ -39,6 +39,8 @@ struct basic_softmax_op {
 
 using softmax_op = basic_softmax_op<false>;
 using log_softmax_op = basic_softmax_op<true>;
+
+inline namespace WEFT_BUILD {
 
 template <detail::subject X>
 auto softmax(const X& x, const softmax_params& parameters = {}) {
@@ -62,4 +64,5 @@ inline auto log_softmax(const softmax_params& parameters = {}) {
   return WEFT_ADAPT(log_softmax, parameters);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

@@ -17,6 +17,8 @@ struct multi_all_finite_params {
 
 namespace detail {
 
+inline namespace WEFT_BUILD {
+
 template <class E>
 auto as_list(const E& array) {
   return list<E>{{array}};
@@ -36,11 +38,10 @@ auto lists_in(const Range& range, std::index_sequence<Index...>) {
   const auto append = [](auto& to, const auto& from) {
     for (const auto& array : from.items) to.items.push_back(array);
   };
-  iterated_t<Range> items = range;
-  for (auto&& each : items) {
+  for_each_item(range, [&](const auto& each) {
     [[maybe_unused]] const item arrays = arrays_in(each);
     (append(std::get<Index>(lists), as_list(std::get<Index>(arrays))), ...);
-  }
+  });
   return lists;
 }
 
@@ -55,7 +56,7 @@ auto arrays_in(const Arrays& arrays) {
   } else if constexpr (record<Arrays>) {
     return with_members(
         arrays, [](const auto&... members) { return std::tuple_cat(arrays_in(members)...); });
-  } else if constexpr (expression<Arrays> && computable<Arrays> && !ragged_operand<Arrays>) {
+  } else if constexpr (expression<Arrays> && !ragged_operand<Arrays>) {
     return std::tuple<decltype(hold(arrays))>(hold(arrays));
   } else {
     static_assert(any_invalid<Arrays>,
@@ -78,7 +79,9 @@ index_t array_count(const Child& child) {
 }
 
 inline std::span<const operand> as_span(const operand& one) { return {&one, 1}; }
-inline std::span<const operand> as_span(const std::vector<operand>& many) { return many; }
+inline std::span<const operand> as_span(std::span<const operand> many) { return many; }
+
+}  // namespace WEFT_BUILD
 
 operand add_total(const lowering& context, std::initializer_list<std::span<const operand>> arrays,
                   summary kind);
@@ -122,6 +125,8 @@ struct global_norm_op {
   }
 };
 
+inline namespace WEFT_BUILD {
+
 /// True if no array holds NaN or an infinity. `arrays` is an expression, or a range, tuple or
 /// struct of them, nested freely. A lazy one is checked in the pass that computes it.
 template <detail::subject Arrays>
@@ -154,4 +159,5 @@ auto global_norm(const Arrays&... arrays) {
   return detail::total_node(global_norm_op{}, arrays...);
 }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

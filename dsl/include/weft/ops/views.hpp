@@ -122,16 +122,17 @@ struct constant_op : view_op<false> {
     return {x.shape()};
   }
 
-  static detail::operand lower(const detail::lowering&, detail::operand x) {
-    x.constant = true;
-    return x;
+  static detail::operand lower(const detail::lowering& context, const detail::operand& x) {
+    return add_constant(context.stages, x);
   }
 };
+
+inline namespace WEFT_BUILD {
 
 /// The same elements, in row-major order, with another shape. One extent may be -1.
 template <detail::subject X, std::integral Integer, std::size_t Rank>
 auto reshape(X&& x, const std::array<Integer, Rank>& shape) {
-  WEFT_REQUIRE_DENSE("reshape", X)
+  WEFT_REQUIRE_OPERANDS("reshape", X)
   WEFT_REQUIRE(Rank <= max_rank, "reshape: the rank can be at most 8; merge some axes.")
   return make_node(reshape_op<Rank>{{}, {detail::to_shape(shape)}}, std::forward<X>(x));
 }
@@ -139,7 +140,7 @@ auto reshape(X&& x, const std::array<Integer, Rank>& shape) {
 /// Axis k of the result is axis `order[k]` of `x`.
 template <detail::subject X, std::integral Integer, std::size_t Rank>
 auto transpose(X&& x, const std::array<Integer, Rank>& order) {
-  WEFT_REQUIRE_DENSE("transpose", X)
+  WEFT_REQUIRE_OPERANDS("transpose", X)
   WEFT_REQUIRE(Rank == rank_of<X>,
                "transpose: the order has the wrong length; name each axis once.")
   return make_node(transpose_op<Rank>{{}, {detail::to_shape(order)}}, std::forward<X>(x));
@@ -149,7 +150,7 @@ auto transpose(X&& x, const std::array<Integer, Rank>& order) {
 template <class X, std::integral Integer, std::size_t Rank>
 auto broadcast_to(X&& x, const std::array<Integer, Rank>& shape) {
   using own_type = detail::type_for<detail::operand_class_of<X>.type>;
-  WEFT_REQUIRE_DENSE("broadcast_to", X)
+  WEFT_REQUIRE_OPERANDS("broadcast_to", X)
   WEFT_REQUIRE(rank_of<X> <= Rank && Rank <= max_rank,
                "broadcast_to: the rank must be at least the operand's and at most 8; use reshape.")
   if constexpr (number<X>) {
@@ -184,7 +185,7 @@ WEFT_BRACED_VIEW(broadcast_to)
 /// those beyond it are clipped. Throws if `step` is 0.
 template <detail::subject X>
 auto slice(X&& x, extent axis, extent start, extent stop, extent step = 1) {
-  WEFT_REQUIRE_DENSE("slice", X)
+  WEFT_REQUIRE_OPERANDS("slice", X)
   return make_node(slice_op{{}, {axis.value, start.value, stop.value, step.value}},
                    std::forward<X>(x));
 }
@@ -197,7 +198,7 @@ inline auto slice(extent axis, extent start, extent stop, extent step = 1) {
 /// last axis runs over each. Throws unless `size` and `step` are positive and one window fits.
 template <detail::subject X>
 auto windows(X&& x, extent axis, extent size, extent step = 1) {
-  WEFT_REQUIRE_DENSE("windows", X)
+  WEFT_REQUIRE_OPERANDS("windows", X)
   WEFT_REQUIRE(rank_of<X> < max_rank,
                "windows: the result would have more than 8 axes; merge some.")
   return make_node(windows_op{{}, {axis.value, size.value, step.value}}, std::forward<X>(x));
@@ -216,4 +217,5 @@ auto constant(const X& x) {
 
 inline auto constant() { return WEFT_ADAPT(constant); }
 
+}  // namespace WEFT_BUILD
 }  // namespace weft

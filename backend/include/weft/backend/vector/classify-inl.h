@@ -36,8 +36,8 @@ HWY_INLINE hn::Vec<D> pinned([[maybe_unused]] D d, hn::Vec<D> x) {
 /// The bits of `x` without the sign. They order as |x| does, with NaN above infinity.
 template <class D>
 HWY_INLINE hn::Vec<hn::RebindToSigned<D>> magnitude_bits(D d, hn::Vec<D> x) {
-  using integer = hwy::MakeSigned<hn::TFromD<D>>;
-  return hn::And(bits_of(d, x), hn::Set(hn::RebindToSigned<D>(), hwy::LimitsMax<integer>()));
+  using bits = hwy::MakeSigned<hn::TFromD<D>>;
+  return hn::And(bits_of(d, x), hn::Set(hn::RebindToSigned<D>(), hwy::LimitsMax<bits>()));
 }
 
 template <class D>

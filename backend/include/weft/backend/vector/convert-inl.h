@@ -22,13 +22,17 @@ namespace weft::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// The lane that holds an element: float for the half formats; int32 for bool, with true all ones.
+/// The lane that holds an element: its `compute_t`, or int32 for bool, with true all ones.
 template <class T>
 using lane_t = std::conditional_t<std::same_as<T, bool>, std::int32_t, compute_t<T>>;
 
 /// The tag for as many elements of type `T` as `D` has lanes.
 template <class T, class D>
 using tag_t = hn::Rebind<lane_t<T>, D>;
+
+/// An integer with fewer bits than its lane.
+template <class T>
+concept narrow_integer = integer<T> && sizeof(T) < sizeof(lane_t<T>);
 
 /// Turns a vector of bool into a mask for the lanes of `d`.
 template <class D>
@@ -71,8 +75,15 @@ HWY_INLINE hn::Vec<tag_t<T, D>> load(D, const T* from) {
   } else if constexpr (half_precision<T>) {
     const auto* bits = reinterpret_cast<const std::uint16_t*>(from);
     return widen_half<T>(d, hn::LoadU(hn::Rebind<std::uint16_t, D>(), bits));
+  } else if constexpr (narrow_integer<T> && std::is_signed_v<T>) {
+    using bits = hwy::SignedFromSize<sizeof(T)>;
+    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<bits, D>(), reinterpret_cast<const bits*>(from)));
+  } else if constexpr (narrow_integer<T>) {
+    using bits = hwy::UnsignedFromSize<sizeof(T)>;
+    const auto narrow = hn::LoadU(hn::Rebind<bits, D>(), reinterpret_cast<const bits*>(from));
+    return hn::BitCast(d, hn::PromoteTo(hn::RebindToUnsigned<decltype(d)>(), narrow));
   } else {
-    return hn::LoadU(d, from);
+    return hn::LoadU(d, reinterpret_cast<const lane_t<T>*>(from));
   }
 }
 
@@ -86,8 +97,13 @@ HWY_INLINE void store(hn::Vec<tag_t<T, D>> v, D, T* to) {
   } else if constexpr (half_precision<T>) {
     hn::StoreU(narrow_to_half<T>(d, v), hn::Rebind<std::uint16_t, D>(),
                reinterpret_cast<std::uint16_t*>(to));
+  } else if constexpr (narrow_integer<T>) {
+    using bits = hwy::UnsignedFromSize<sizeof(T)>;
+    const hn::Rebind<bits, D> narrow;
+    hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), v)), narrow,
+               reinterpret_cast<bits*>(to));
   } else {
-    hn::StoreU(v, d, to);
+    hn::StoreU(v, d, reinterpret_cast<lane_t<T>*>(to));
   }
 }
 
@@ -148,21 +164,23 @@ HWY_INLINE hn::Vec<tag_t<float, D>> double_to_float(D, hn::Vec<tag_t<double, D>>
 template <class D>
 HWY_INLINE hn::Vec<hn::RebindToSigned<D>> truncate_saturating(D d, hn::Vec<D> v) {
   const hn::RebindToSigned<D> di;
-  using integer = hn::TFromD<decltype(di)>;
-  const auto lowest = hn::Set(d, static_cast<hn::TFromD<D>>(hwy::LimitsMin<integer>()));
+  using whole = hn::TFromD<decltype(di)>;
+  const auto lowest = hn::Set(d, static_cast<hn::TFromD<D>>(hwy::LimitsMin<whole>()));
   const auto number = hn::IfThenZeroElse(is_nan(d, v), v);
   const auto too_large = hn::Ge(number, hn::Neg(lowest));
   const auto in_range = hn::IfThenZeroElse(too_large, hn::Max(number, lowest));
-  return hn::IfThenElse(hn::RebindMask(di, too_large), hn::Set(di, hwy::LimitsMax<integer>()),
+  return hn::IfThenElse(hn::RebindMask(di, too_large), hn::Set(di, hwy::LimitsMax<whole>()),
                         hn::ConvertTo(di, in_range));
 }
 
-/// `convert` between two different types among float, double, int32 and int64.
+/// `convert` among float, double, int32 and int64.
 template <class To, class From, class D>
 HWY_INLINE hn::Vec<tag_t<To, D>> convert_number(D d, hn::Vec<tag_t<From, D>> v) {
   const tag_t<To, D> to;
   const tag_t<From, D> from;
-  if constexpr (sizeof(To) == sizeof(From)) {
+  if constexpr (std::same_as<To, From>) {
+    return v;
+  } else if constexpr (sizeof(To) == sizeof(From)) {
     if constexpr (std::integral<To>)
       return truncate_saturating(from, v);
     else
@@ -203,10 +221,65 @@ HWY_INLINE hn::Vec<tag_t<float, D>> to_float_for_half(D d, hn::Vec<tag_t<From, D
   }
 }
 
+/// Reals as uint64, truncated and saturated. The upper half of the range is converted less 2^63.
+template <class From, class D>
+HWY_INLINE hn::Vec<tag_t<std::uint64_t, D>> real_to_uint64(D d, hn::Vec<tag_t<From, D>> v) {
+  const tag_t<double, D> dd;
+  const tag_t<std::int64_t, D> di;
+  const auto x = convert_number<double, From>(d, v);
+  const auto upper = hn::AndNot(is_nan(dd, x), hn::Ge(x, hn::Set(dd, 0x1p63)));
+  const auto rest =
+      truncate_saturating(dd, hn::IfThenElse(upper, hn::Sub(x, hn::Set(dd, 0x1p63)), x));
+  const auto top_bit = hn::IfThenElseZero(hn::RebindMask(di, upper), hn::SignBit(di));
+  return hn::BitCast(tag_t<std::uint64_t, D>(), hn::Or(hn::Max(rest, hn::Zero(di)), top_bit));
+}
+
+/// uint64 as reals, or with a half `To` as floats that round rightly to it. The upper half of the
+/// range is halved first, with the lost bit kept sticky so that it still rounds the same way.
+template <class To, class D>
+HWY_INLINE hn::Vec<tag_t<To, D>> uint64_to_real(D d, hn::Vec<tag_t<std::uint64_t, D>> v) {
+  const tag_t<std::int64_t, D> di;
+  const auto upper = hn::Lt(hn::BitCast(di, v), hn::Zero(di));
+  const auto halved =
+      hn::Or(hn::ShiftRight<1>(v), hn::And(v, hn::Set(tag_t<std::uint64_t, D>(), 1)));
+  const auto fitting = hn::IfThenElse(upper, hn::BitCast(di, halved), hn::BitCast(di, v));
+  auto real = hn::Zero(tag_t<To, D>());
+  if constexpr (half_precision<To>) {
+    real = to_float_for_half<std::int64_t>(d, fitting);
+  } else {
+    real = convert_number<To, std::int64_t>(d, fitting);
+  }
+  return hn::IfThenElse(to_mask(tag_t<To, D>(), from_mask(di, upper)), hn::Add(real, real), real);
+}
+
+/// `convert` to an integer, from lanes of any number.
+template <integer To, class From, class D>
+HWY_INLINE hn::Vec<tag_t<To, D>> to_integer(D d, hn::Vec<tag_t<From, D>> v) {
+  using lane = lane_t<To>;
+  const tag_t<To, D> to;
+  if constexpr (std::same_as<From, std::uint64_t>) {
+    return to_integer<To, std::int64_t>(d, hn::BitCast(tag_t<std::int64_t, D>(), v));
+  } else if constexpr (std::same_as<lane, std::uint64_t> && real_element<From>) {
+    return real_to_uint64<From>(d, v);
+  } else if constexpr (!narrow_integer<To>) {
+    return hn::BitCast(to, convert_number<hwy::MakeSigned<lane>, From>(d, v));
+  } else if constexpr (real_element<From>) {
+    using range = std::numeric_limits<To>;
+    return hn::Clamp(convert_number<lane, From>(d, v), hn::Set(to, range::min()),
+                     hn::Set(to, range::max()));
+  } else if constexpr (std::is_signed_v<To>) {
+    constexpr int spare_bits = 8 * (sizeof(lane) - sizeof(To));
+    return hn::ShiftRight<spare_bits>(hn::ShiftLeft<spare_bits>(convert_number<lane, From>(d, v)));
+  } else {
+    return hn::And(convert_number<lane, From>(d, v), hn::Set(to, std::numeric_limits<To>::max()));
+  }
+}
+
 /// Converts elements. To a real: rounds once, to nearest even. To bool: nonzero, NaN included.
-/// From bool: 0 or 1. Real to integer: truncates and saturates, NaN gives 0. int64 to int32 wraps.
+/// From bool: 0 or 1. Real to integer: truncates and saturates, NaN gives 0. Integers wrap.
 template <element To, element From, class D>
 HWY_INLINE hn::Vec<tag_t<To, D>> convert(D d, hn::Vec<tag_t<From, D>> v) {
+  using lane = lane_t<From>;
   if constexpr (std::same_as<To, From> || std::same_as<To, compute_t<From>>) {
     return v;
   } else if constexpr (std::same_as<From, bool>) {
@@ -217,12 +290,18 @@ HWY_INLINE hn::Vec<tag_t<To, D>> convert(D d, hn::Vec<tag_t<From, D>> v) {
     if constexpr (real_element<From>) {
       return from_mask(di, hn::Gt(magnitude_bits(tag_t<From, D>(), v), hn::Zero(di)));
     } else {
-      return from_mask(di, hn::Not(hn::Eq(v, hn::Zero(di))));
+      return from_mask(di, hn::Not(hn::Eq(hn::BitCast(di, v), hn::Zero(di))));
     }
+  } else if constexpr (integer<To>) {
+    return to_integer<To, lane>(d, v);
+  } else if constexpr (half_precision<To> && std::same_as<lane, std::uint64_t>) {
+    return round_to_half<To>(tag_t<float, D>(), uint64_to_real<To>(d, v));
   } else if constexpr (half_precision<To>) {
-    return round_to_half<To>(tag_t<float, D>(), to_float_for_half<From>(d, v));
+    return round_to_half<To>(tag_t<float, D>(), to_float_for_half<lane>(d, v));
+  } else if constexpr (std::same_as<lane, std::uint64_t>) {
+    return uint64_to_real<To>(d, v);
   } else {
-    return convert_number<To, lane_t<From>>(d, v);
+    return convert_number<To, lane>(d, v);
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include <weft/backend/vector/convert-inl.h>
 #include <weft/backend/vector/math-inl.h>
+#include <weft/backend/build_tag.hpp>
 #include <weft/backend/elementwise_ops.hpp>
 
 #include <hwy/highway.h>
@@ -23,8 +24,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 /// weft's vector maths, such as `math::exp(d, x)`, for use in `apply`.
 namespace math = detail::HWY_NAMESPACE;
 
-/// The first argument of `apply`. It leads lookup here, also to overloads that users add later.
-struct target {};
+/// The first argument of `apply`. It leads lookup here, also to overloads that users add later, and
+/// keeps the overloads of files with different flags apart.
+template <class Build>
+struct built_for {};
+using target = built_for<detail::build_tag>;
 
 #define WEFT_APPLY(function, ...) \
   template <class D, class V>     \
@@ -37,8 +41,14 @@ WEFT_APPLY(multiply, V a, V b) { return hn::Mul(a, b); }
 WEFT_APPLY(detail::multiply_add, V a, V b, V c) { return hn::MulAdd(a, b, c); }
 WEFT_APPLY(detail::add_multiply, V a, V b, V c) { return hn::MulAdd(b, c, a); }
 WEFT_APPLY(divide, V a, V b) { return hn::Div(a, b); }
-WEFT_APPLY(negative, V x) { return hn::Neg(x); }
-WEFT_APPLY(abs, V x) { return hn::Abs(x); }
+WEFT_APPLY(negative, V x) {
+  if constexpr (std::is_unsigned_v<hn::TFromD<D>>) return hn::Sub(hn::Zero(d), x);
+  else return hn::Neg(x);
+}
+WEFT_APPLY(abs, V x) {
+  if constexpr (std::is_unsigned_v<hn::TFromD<D>>) return x;
+  else return hn::Abs(x);
+}
 WEFT_APPLY(minimum, V a, V b) { return math::minimum(d, a, b); }
 WEFT_APPLY(maximum, V a, V b) { return math::maximum(d, a, b); }
 WEFT_APPLY(clamp, V x, V low, V high) { return math::minimum(d, math::maximum(d, x, low), high); }

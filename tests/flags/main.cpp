@@ -1,0 +1,4 @@
+// Runs one build of user.cpp.
+bool entry();
+
+int main() { return entry() ? 0 : 1; }
