@@ -140,7 +140,7 @@ lookahead program::lookahead_for(const pass& of, const dims& position, task& wor
   for (const stream& each : of.streams) {
     const std::byte* start = each.base;
     for (int k = 0; k < of.loops.rank(); ++k) start += position[k] * each.steps[k];
-    if (start < each.end) ahead.add({start, std::min(each.bytes, each.end - start)});
+    if (start < each.end) ahead.add({start, std::min<index_t>(each.bytes, each.end - start)});
   }
   return ahead;
 }
