@@ -21,6 +21,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GNUInstallDirs)
+include(cmake/forwarding_headers.cmake)
 include(cmake/targets.cmake)
 
 find_package(hwy 1.0.3 CONFIG REQUIRED)
@@ -40,8 +41,9 @@ target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/backend/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dsl/include>
+         $<BUILD_INTERFACE:${weft_forwarding_dir}>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE backend/src)
+  PRIVATE backend/src dsl/src)
 target_link_libraries(weft
   PUBLIC hwy::hwy BoostHeaders::BoostHeaders range-v3::range-v3 Threads::Threads
   PRIVATE Hwloc::Hwloc)
@@ -59,7 +61,7 @@ endif()
 
 # g++ 12 crashes in this optimization on the SVE statistics.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set_source_files_properties(backend/src/kernels/reducers.cpp PROPERTIES COMPILE_OPTIONS -fno-ivopts)
+  set_source_files_properties(backend/src/kernels/reduce/reducers.cpp PROPERTIES COMPILE_OPTIONS -fno-ivopts)
 endif()
 
 # Compiling each folder as one file halves the build time. Files that re-include themselves for each
@@ -67,7 +69,7 @@ endif()
 if(WEFT_UNITY_BUILD)
   set_target_properties(weft PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS weft_sources)
-    file(STRINGS ${source} stands_apart REGEX "WEFT_PER_TARGET|boost/json|weft/(weft|plan).hpp")
+    file(STRINGS ${source} stands_apart REGEX "WEFT_PER_TARGET|boost/json|weft/eval/(eval|plan).hpp")
     if(NOT stands_apart)
       cmake_path(GET source PARENT_PATH folder)
       cmake_path(RELATIVE_PATH folder)

@@ -5,7 +5,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 get_target_property(weft_library_type weft TYPE)
 
 install(TARGETS weft EXPORT weft-targets)
-install(DIRECTORY backend/include/ dsl/include/ TYPE INCLUDE)
+install(DIRECTORY backend/include/ dsl/include/ ${weft_forwarding_dir}/ TYPE INCLUDE)
 install(EXPORT weft-targets NAMESPACE weft:: DESTINATION ${package_dir})
 
 configure_file(cmake/weft-config.cmake.in weft-config.cmake @ONLY)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fits the polynomials of the vector maths functions and prints their header. Needs mpmath.
 
-scripts/fit_polynomials.py | clang-format > backend/include/weft/backend/vector/coefficients.hpp
+scripts/fit_polynomials.py | clang-format > backend/include/weft/backend/simd/coefficients.hpp
 """
 
 from collections.abc import Callable

@@ -113,3 +113,6 @@ endif()
 add_test(NAME docs_snippets COMMAND ${CMAKE_COMMAND}
   -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/check_snippets.cmake)
 set_tests_properties(docs_snippets PROPERTIES LABELS docs)
+
+add_test(NAME layers COMMAND ${CMAKE_COMMAND}
+  -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake)

@@ -1,7 +1,7 @@
 // Evaluations inside a caller's own oneTBB work. The arena has 8 threads, since few hide faults.
 #include "support/testing.hpp"
 
-#include "system/machine.hpp"
+#include "support/machine.hpp"
 
 #include <sched.h>
 #include <tbb/global_control.h>

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "backend/convert_test.cpp"
 #include <hwy/foreach_target.h>  // before highway.h
 
-#include <weft/backend/vector/convert-inl.h>
+#include <weft/backend/simd/convert-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {

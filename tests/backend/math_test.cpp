@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "backend/math_test.cpp"
 #include <hwy/foreach_target.h>  // before highway.h
 
-#include <weft/backend/vector/math-inl.h>
+#include <weft/backend/simd/math-inl.h>
 
 #include <string_view>
 

@@ -1,7 +1,7 @@
 // The CPU quota of a control group, from made-up files.
 #include "support/catch.hpp"
 
-#include "system/quota.hpp"
+#include "support/quota.hpp"
 
 #include <unistd.h>
 

@@ -5,8 +5,8 @@
 #define HWY_TARGET_INCLUDE "backend/vector_fast_math_test.cpp"
 #include <hwy/foreach_target.h>  // before highway.h
 
-#include <weft/backend/vector/convert-inl.h>
-#include <weft/backend/vector/math-inl.h>
+#include <weft/backend/simd/convert-inl.h>
+#include <weft/backend/simd/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {

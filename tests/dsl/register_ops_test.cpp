@@ -1,6 +1,6 @@
 // Ops on registers, and the ways in which lazy expressions reach registers and files.
+#include <weft/eval/register_ops.hpp>
 #include <weft/io.hpp>
-#include <weft/register_ops.hpp>
 #include <weft/weft.hpp>
 
 #include "dsl/file_support.hpp"

@@ -1,6 +1,6 @@
 // Named tensors: look-up, sharing and immutability.
-#include <weft/registers.hpp>
-#include <weft/view.hpp>
+#include <weft/tensor/registers.hpp>
+#include <weft/tensor/view.hpp>
 
 #include "dsl/file_support.hpp"
 #include "support/catch.hpp"

@@ -1,6 +1,6 @@
 // safetensors files, against bytes that are spelt out from the format's description.
 #include <weft/io.hpp>
-#include <weft/view.hpp>
+#include <weft/tensor/view.hpp>
 
 #include "dsl/file_support.hpp"
 #include "support/catch.hpp"

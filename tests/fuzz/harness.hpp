@@ -1,7 +1,7 @@
 // What the fuzzers of the file readers share.
 #pragma once
 
-#include <weft/any_tensor.hpp>
+#include <weft/tensor/any_tensor.hpp>
 
 #include <cstdlib>
 #include <span>

@@ -1,5 +1,5 @@
 // libFuzzer's entry point for the .npy reader. Run it with scripts/fuzz.
-#include <weft/backend/files/npy.hpp>
+#include <weft/io/npy.hpp>
 
 #include "harness.hpp"
 

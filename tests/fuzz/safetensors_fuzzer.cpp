@@ -1,5 +1,5 @@
 // libFuzzer's entry point for the safetensors reader. Run it with scripts/fuzz.
-#include <weft/backend/files/safetensors.hpp>
+#include <weft/io/safetensors.hpp>
 
 #include "harness.hpp"
 

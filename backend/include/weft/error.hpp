@@ -1,7 +1,7 @@
 // The one exception type that weft throws for bad input.
 #pragma once
 
-#include <weft/backend/build_tag.hpp>
+#include <weft/backend/abi/build_tag.hpp>
 
 #include <concepts>
 #include <cstdint>

@@ -4,7 +4,7 @@
 // caller. So a run with the lengths of the last one may simply repeat that run's calls.
 #pragma once
 
-#include "kernels/copy.hpp"
+#include "kernels/copy/copy.hpp"
 #include "kernels/recording.hpp"
 
 namespace weft::detail {

@@ -2,7 +2,7 @@
 // it fetches this as it computes, and the other stages then find their data in cache.
 #pragma once
 
-#include <weft/backend/loop.hpp>
+#include <weft/backend/abi/loop.hpp>
 
 #include <algorithm>
 #include <array>

@@ -7,7 +7,7 @@
 #include "kernels/caller.hpp"
 #include "kernels/lookahead.hpp"
 
-#include <weft/backend/operand.hpp>
+#include <weft/backend/abi/operand.hpp>
 
 namespace weft::detail {
 

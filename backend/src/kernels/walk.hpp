@@ -1,7 +1,7 @@
 // Walks a box of strided memory in as few and as long runs as its strides allow.
 #pragma once
 
-#include <weft/backend/shape.hpp>
+#include <weft/backend/abi/shape.hpp>
 
 namespace weft::detail {
 

@@ -2,8 +2,8 @@
 // touch one value are joined if a tile of the result fits the cache and leaves work for the
 // threads.
 #include "schedule/loop_nest.hpp"
-#include "system/machine.hpp"
-#include "system/threads.hpp"
+#include "support/machine.hpp"
+#include "support/threads.hpp"
 
 #include <unordered_map>
 

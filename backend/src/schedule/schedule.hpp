@@ -1,7 +1,7 @@
 // The steps from a graph of stages to passes over tiles, in the order in which they are taken.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace weft::detail {
 

@@ -1,7 +1,7 @@
 // Makes results come out as if every input were read before any destination is written.
-#include "graph/overlap.hpp"
 #include "schedule/schedule.hpp"
 #include "stages/copy.hpp"
+#include "support/overlap.hpp"
 
 #include <ranges>
 

@@ -1,7 +1,7 @@
 // Finds the memory that streams through a pass, for its busiest stage to fetch ahead.
 #include "kernels/lookahead.hpp"
 #include "schedule/schedule.hpp"
-#include "system/machine.hpp"
+#include "support/machine.hpp"
 
 #include <optional>
 #include <ranges>

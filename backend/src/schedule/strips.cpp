@@ -4,7 +4,7 @@
 // load and store as evenly as one loop with several results would.
 #include "schedule/schedule.hpp"
 #include "stages/loop.hpp"
-#include "system/machine.hpp"
+#include "support/machine.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,8 +1,8 @@
 // Sizes tiles: large enough to hide the cost of a call, small enough for the cache, and numerous
 // enough for the threads.
 #include "schedule/loop_nest.hpp"
-#include "system/machine.hpp"
-#include "system/threads.hpp"
+#include "support/machine.hpp"
+#include "support/threads.hpp"
 
 #include <limits>
 

@@ -1,7 +1,7 @@
 // Checks positions that are read from a tensor.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace weft::detail {
 

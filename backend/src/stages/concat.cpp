@@ -1,5 +1,5 @@
 // The stage that lays parts end to end.
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace weft::detail {
 namespace {

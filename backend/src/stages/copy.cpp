@@ -3,7 +3,7 @@
 
 #include "stages/loop.hpp"
 
-#include <weft/backend/number.hpp>
+#include <weft/backend/abi/number.hpp>
 
 #include <cstring>
 

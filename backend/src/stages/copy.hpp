@@ -1,7 +1,7 @@
 // Copies and fills, as other stages and the scheduler need them.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace weft::detail {
 

@@ -1,5 +1,5 @@
 // The stage that computes elements from their indices.
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 #include "kernels/walk.hpp"
 
 namespace weft::detail {

@@ -1,7 +1,7 @@
 // The stage that runs a generated elementwise loop.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 #include "kernels/loop_driver.hpp"
 
 namespace weft::detail {

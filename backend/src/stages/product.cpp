@@ -1,8 +1,8 @@
 // The contraction stage. Its domain is [batch..., M, N, K].
-#include "kernels/matrix_product.hpp"
+#include "kernels/gemm/matrix_product.hpp"
 #include "kernels/walk.hpp"
 #include "stages/copy.hpp"
-#include "system/machine.hpp"
+#include "support/machine.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,7 +1,7 @@
 // The stage that reduces cells of its domain, each to one result or one saved state.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace weft::detail {
 

@@ -1,7 +1,7 @@
 // Lowers a statistic to reductions. A group that fits the cache is one cell. A larger one is cut
 // into cells whose states a second stage merges, so that it too can be tiled and threaded. The
 // cuts follow from the group's shape alone, which keeps the bits the same on any number of threads.
-#include "kernels/reducers.hpp"
+#include "kernels/reduce/reducers.hpp"
 #include "stages/reduction.hpp"
 
 #include <bit>

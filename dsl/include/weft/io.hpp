@@ -4,9 +4,9 @@
 // leaves the old file whole.
 #pragma once
 
-#include <weft/backend/files/npy.hpp>
-#include <weft/registers.hpp>
-#include <weft/tensor.hpp>
+#include <weft/io/npy.hpp>
+#include <weft/tensor/registers.hpp>
+#include <weft/tensor/tensor.hpp>
 
 #include <filesystem>
 

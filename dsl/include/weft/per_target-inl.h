@@ -4,8 +4,8 @@
 
 #define WEFT_HAS_PER_TARGET_CODE
 
-#include <weft/backend/vector/loop-inl.h>
-#include <weft/backend/vector/scalar_loops-inl.h>
+#include <weft/backend/simd/loop-inl.h>
+#include <weft/backend/simd/scalar_loops-inl.h>
 
 // A header of the user's with more overloads of `apply`.
 #ifdef WEFT_USER_OPS

@@ -1,7 +1,7 @@
 // Rows and batches of a tensor, as views that range-v3 and the standard ranges both accept.
 #pragma once
 
-#include <weft/view.hpp>
+#include <weft/tensor/view.hpp>
 
 #include <range/v3/view/facade.hpp>
 

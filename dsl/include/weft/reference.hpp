@@ -4,9 +4,9 @@
 // hands each node the results of its children; overloads on the op's tag do the rest.
 #pragma once
 
+#include <weft/expr/tree.hpp>
 #include <weft/reference/definitions.hpp>
 #include <weft/reference/formulas.hpp>
-#include <weft/tree.hpp>
 
 #include <map>
 #include <typeindex>

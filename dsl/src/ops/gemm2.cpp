@@ -1,5 +1,5 @@
 // Brings gemm2's operands to the form [batch..., rows, columns] that the product stage takes.
-#include <weft/ops/gemm2.hpp>
+#include <weft/ops/product/gemm2.hpp>
 
 namespace weft {
 namespace {

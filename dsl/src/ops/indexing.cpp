@@ -1,5 +1,5 @@
 // Checks and lowers `gather` and `concat`.
-#include <weft/ops/indexing.hpp>
+#include <weft/ops/views/indexing.hpp>
 
 namespace weft {
 

@@ -1,7 +1,7 @@
 // Checks the parameters of the norms, and says which elements each one pools.
-#include <weft/ops/batch_norm.hpp>
-#include <weft/ops/group_norm.hpp>
-#include <weft/ops/layer_norm.hpp>
+#include <weft/ops/norms/batch_norm.hpp>
+#include <weft/ops/norms/group_norm.hpp>
+#include <weft/ops/norms/layer_norm.hpp>
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
 // Checks and lowers `sequence_mask` and `ragged`.
-#include <weft/ops/padding.hpp>
+#include <weft/ops/padding/padding.hpp>
 
 namespace weft {
 

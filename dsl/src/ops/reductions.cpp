@@ -1,5 +1,5 @@
 // Checks and lowers the reductions.
-#include <weft/ops/reductions.hpp>
+#include <weft/ops/statistics/reductions.hpp>
 
 namespace weft::detail {
 

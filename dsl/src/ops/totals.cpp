@@ -1,5 +1,5 @@
 // Lowers the finite check and the global norm.
-#include <weft/ops/totals.hpp>
+#include <weft/ops/statistics/totals.hpp>
 
 #include <range/v3/range/conversion.hpp>
 #include <range/v3/view/join.hpp>

@@ -1,5 +1,5 @@
 // The shape rules of views.
-#include <weft/ops/views.hpp>
+#include <weft/ops/views/views.hpp>
 
 namespace weft {
 

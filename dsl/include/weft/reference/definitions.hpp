@@ -1,15 +1,15 @@
 // What each op other than the elementwise ones means: one overload of `define` for each tag.
 #pragma once
 
-#include <weft/ops/batch_norm.hpp>
-#include <weft/ops/custom.hpp>
-#include <weft/ops/gemm2.hpp>
-#include <weft/ops/group_norm.hpp>
-#include <weft/ops/indexing.hpp>
-#include <weft/ops/layer_norm.hpp>
-#include <weft/ops/reductions.hpp>
-#include <weft/ops/softmax.hpp>
-#include <weft/ops/totals.hpp>
+#include <weft/ops/elementwise/custom.hpp>
+#include <weft/ops/norms/batch_norm.hpp>
+#include <weft/ops/norms/group_norm.hpp>
+#include <weft/ops/norms/layer_norm.hpp>
+#include <weft/ops/norms/softmax.hpp>
+#include <weft/ops/product/gemm2.hpp>
+#include <weft/ops/statistics/reductions.hpp>
+#include <weft/ops/statistics/totals.hpp>
+#include <weft/ops/views/indexing.hpp>
 #include <weft/reference/array.hpp>
 
 #include <functional>

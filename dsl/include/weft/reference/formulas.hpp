@@ -1,7 +1,7 @@
 // What each elementwise op makes of one element: its textbook formula, in double.
 #pragma once
 
-#include <weft/backend/elementwise_ops.hpp>
+#include <weft/backend/abi/elementwise_op.hpp>
 
 #include <cmath>
 #include <numbers>

@@ -1,0 +1,49 @@
+// What all stages have in common.
+#include "ir/stage.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Rows shorter than a few cache lines waste memory traffic; at a page they stream at full speed.
+constexpr index_t least_row = 128;
+constexpr index_t preferred_row = 1024;
+
+}  // namespace
+
+stage::stage(std::pmr::memory_resource* arena, std::string_view label, const dims& space)
+    : name(label),
+      domain(space),
+      corner(space.rank(), 0),
+      inputs(arena),
+      paddings(arena),
+      granule(space.rank(), 1),
+      least(granule),
+      preferred(granule),
+      demands(arena) {
+  prefer_rows_of(domain);
+}
+
+void stage::prefer_rows_of(const dims& shape) {
+  index_t inner = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    least[axis] = inner >= least_row ? 1 : ceil_div(least_row, inner);
+    preferred[axis] = inner >= preferred_row ? 1 : ceil_div(preferred_row, inner);
+    inner *= std::max<index_t>(shape[axis], 1);
+  }
+}
+
+void stage::pad(const limit& padding) {
+  paddings.push_back(padding);
+  port& lengths = inputs.emplace_back();
+  lengths.value = padding.lengths;
+  lengths.map = per_axis<axis_map>(domain.rank(), {});
+  lengths.offset = dims(1, 0);
+}
+
+double stage::cycles() const {
+  double total = cycles_per_index;
+  for (const index_t extent : domain) total *= static_cast<double>(extent);
+  return total;
+}
+
+}  // namespace weft::detail

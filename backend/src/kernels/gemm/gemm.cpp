@@ -1,0 +1,15 @@
+// Compiles the matrix product for each target.
+#define WEFT_PER_TARGET "kernels/gemm/gemm-inl.h"
+#include <weft/backend/simd/foreach_target.hpp>
+
+namespace weft::detail {
+
+template <class T>
+gemm_kernels<T> gemm_kernels_for(target_id target) {
+  return WEFT_DISPATCH(target, make_gemm_kernels<T>)();
+}
+
+template gemm_kernels<float> gemm_kernels_for(target_id);
+template gemm_kernels<double> gemm_kernels_for(target_id);
+
+}  // namespace weft::detail

@@ -1,0 +1,56 @@
+// The register-blocked matrix product, on blocks that are already laid out for it.
+//
+// Every element of `multiply` is one chain of multiply-adds over the depth, in order. So its bits
+// do not depend on how rows and columns are cut into tiles, blocks or registers.
+#pragma once
+
+#include "kernels/lookahead.hpp"
+
+#include <weft/backend/abi/target.hpp>
+#include <weft/element.hpp>
+
+namespace weft::detail {
+
+/// An unpacked b is read this many rows at a time, few enough for the prefetcher to follow each.
+inline constexpr index_t band_depth = 8;
+
+/// `c = alpha * (carry + a * b)`, plus the old `c` if `add`. Strides count elements.
+template <class T>
+struct gemm_block {
+  index_t rows;
+  index_t columns;
+  index_t depth;
+  const T* a;
+  index_t a_stride;
+  index_t a_depth_stride;  ///< For `dot`, 1
+  const T* b;
+  index_t b_stride;        ///< From row to row; for `dot`, from column to column
+  index_t b_panel_stride;  ///< From one panel of `panel_columns` to the next
+  T* c;
+  index_t c_stride;
+  T alpha = 1;
+  bool add = false;
+  const T* carry = nullptr;  ///< Sums so far, or null for zeros
+  index_t carry_stride = 0;
+  lookahead* ahead = nullptr;
+  bool cold = false;  ///< `a` and `c` are not in cache
+};
+
+template <class T>
+struct gemm_kernels {
+  /// Rows of `b` and `carry` must be readable up to a whole number of vectors.
+  void (*multiply)(const gemm_block<T>&);
+  /// For a `b` whose columns are contiguous, and no `carry`. It sums in another order.
+  void (*dot)(const gemm_block<T>&);
+  /// Adds `band_depth` terms to the running sums in `c`, which are also the `carry` if there is
+  /// one. For whole vectors of an unpacked `b`, and without `alpha`.
+  void (*extend)(const gemm_block<T>&);
+  index_t lanes;
+  index_t panel_rows;
+  index_t panel_columns;
+};
+
+template <class T>
+gemm_kernels<T> gemm_kernels_for(target_id target);
+
+}  // namespace weft::detail

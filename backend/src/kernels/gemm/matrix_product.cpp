@@ -1,0 +1,278 @@
+// Cache blocking and packing for one matrix product.
+#include "kernels/gemm/matrix_product.hpp"
+
+#include "kernels/loop_driver.hpp"
+#include "support/machine.hpp"
+
+namespace weft::detail {
+namespace {
+
+// Six rows of a of this length take a third of a 32 KiB L1. Sums restart at each such block, which
+// also keeps long ones from drifting; it is a constant so that bits do not depend on the cache.
+constexpr index_t block_depth_bytes = 2048;
+
+// Contiguous columns of b stream best in long runs, and four rows of a this long still fit L2.
+constexpr index_t dot_depth_bytes = 32 << 10;
+
+// Rows of a that are packed at a time: a multiple of both the register tile and a cache line.
+constexpr index_t packed_rows = 96;
+
+// A packed b is read a few percent faster, which with so few rows does not pay for packing it.
+constexpr index_t most_unpacked_rows = 128;
+
+// An unpacked b is read in bands, across a stretch whose running sums stay in L1.
+constexpr index_t stream_sums_bytes = 16 << 10;
+
+constexpr index_t conversion_bytes = round_up(loop_workspace_bytes(2), 64);
+
+/// Whether dot products beat a register tile that is mostly empty.
+bool is_narrow(index_t columns, index_t depth, index_t lanes) {
+  constexpr index_t cost_of_summing_lanes = 12;
+  return 4 * columns <= lanes && columns * (depth / lanes + cost_of_summing_lanes) < depth;
+}
+
+template <class T>
+block dense(T* data, index_t row_elements) {
+  return {reinterpret_cast<std::byte*>(data), row_elements * index_t{sizeof(T)}, sizeof(T)};
+}
+
+}  // namespace
+
+template <class T>
+matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, T alpha,
+                                  index_t rows, index_t columns, index_t depth, bool by_columns)
+    : target_(target),
+      kernels_(gemm_kernels_for<T>(target)),
+      unrecorded_(target),
+      a_type_(a_type),
+      b_type_(b_type),
+      alpha_(alpha),
+      columns_(std::max<index_t>(columns, 1)),
+      depth_(std::max<index_t>(depth, 1)),
+      by_columns_(by_columns),
+      by_dots_(by_columns || is_narrow(columns_, depth_, lanes())),
+      panel_width_(by_dots_ ? 1 : std::min(panel_columns(), round_up(columns_, lanes()))),
+      block_depth_(std::min(
+          depth_, (by_columns ? dot_depth_bytes : block_depth_bytes) / index_t{sizeof(T)})) {
+  const bool packing_pays = rows > most_unpacked_rows || columns_ % lanes() != 0;
+  compact_bytes_ = packing_pays ? caches().level1 / 2 : caches().level2 / 8;
+  // A block of b takes half of L2, and the blocks of one product are equally wide.
+  const index_t widest =
+      std::max(caches().level2 / 2 / (block_depth_ * index_t{sizeof(T)}), panel_width_);
+  block_columns_ =
+      by_dots_ ? columns_ : round_up(ceil_div(columns_, ceil_div(columns_, widest)), panel_width_);
+}
+
+template <class T>
+index_t matrix_product<T>::panels_bytes() const {
+  return by_columns_ ? 0 : block_depth_ * block_columns_ * index_t{sizeof(T)};
+}
+
+template <class T>
+index_t matrix_product<T>::workspace_bytes() const {
+  const index_t rows = by_columns_ ? most_dot_rows : packed_rows;
+  return conversion_bytes + stream_sums_bytes + rows * block_depth_ * index_t{sizeof(T)};
+}
+
+template <class T>
+void matrix_product<T>::import(const block& to, const block& from, dtype type, index_t rows,
+                               index_t columns, std::byte* workspace) const {
+  if (type == dtype_of<T>) return unrecorded_.copy(to, from, rows, columns, sizeof(T));
+  const dims to_strides(std::array{to.row_stride, to.column_stride});
+  const dims from_strides(std::array{from.row_stride, from.column_stride});
+  std::array operands{loop_operand{to.data, &to_strides, sizeof(T)},
+                      loop_operand{from.data, &from_strides, size_of(type)}};
+  drive_loop(conversion_kernel(target_, dtype_of<T>, type), unrecorded_, std::array{rows, columns},
+             operands, workspace);
+}
+
+template <class T>
+void matrix_product<T>::pack(T* panels, const block& b, index_t depth, index_t columns,
+                             std::byte* workspace) const {
+  // Contiguous rows are read a few at a time, from end to end, to keep the prefetcher on them.
+  const index_t band = b.column_stride == size_of(b_type_) && !by_dots_ ? 2 * band_depth : depth;
+  for (index_t k = 0; k < depth; k += band) {
+    const index_t rows = std::min(band, depth - k);
+    for (index_t column = 0; column < columns; column += panel_width_) {
+      const index_t width = std::min(panel_width_, columns - column);
+      const block panel = dense(panels + column * depth, panel_width_).at(k, 0);
+      import(panel, b.at(k, column), b_type_, rows, width, workspace);
+      // Leftover lanes are multiplied too, and stale subnormals there would be slow.
+      T zero = 0;
+      if (by_dots_ || width % lanes() == 0) continue;
+      unrecorded_.copy(panel.at(0, width), {reinterpret_cast<std::byte*>(&zero), 0, 0}, rows,
+                       round_up(width, lanes()) - width, sizeof(T));
+    }
+  }
+}
+
+template <class T>
+void matrix_product<T>::pack_whole(T* panels, const block& b, std::byte* workspace) const {
+  pack(panels, b, depth_, columns_, workspace);
+}
+
+/// Whether b is small enough to read as it lies, or lies just as one packed panel would.
+template <class T>
+bool matrix_product<T>::is_compact(const request& product) const {
+  constexpr index_t size = sizeof(T);
+  if (product.depth * std::abs(product.b.row_stride) <= compact_bytes_) return true;
+  const bool is_aligned = reinterpret_cast<std::intptr_t>(product.b.data) % (lanes() * size) == 0;
+  return is_aligned && product.columns == panel_width_ &&
+         product.b.row_stride == panel_width_ * size;
+}
+
+template <class T>
+void matrix_product<T>::operator()(const request& product) const {
+  constexpr index_t size = sizeof(T);
+  const bool b_is_readable = product.packed_b == nullptr && !by_dots_ && b_type_ == dtype_of<T> &&
+                             product.b.column_stride == size;
+  // Packing pays only if b is used again, and is not compact already.
+  const bool b_is_compact = is_compact(product);
+  const bool streams = !b_is_compact && product.rows <= panel_rows();
+
+  index_t column = 0;
+  if (b_is_readable && (b_is_compact || streams)) {
+    request direct = product;
+    column = direct.columns = product.columns / lanes() * lanes();
+    if (streams) {
+      stream(direct);
+    } else {
+      for (index_t k = 0; k < product.depth; k += block_depth_) {
+        gemm_block<T> part = part_of(direct, k, 0, direct.columns);
+        part.b = typed<T>(product.b.at(k, 0));
+        part.b_stride = product.b.row_stride / size;
+        part.b_panel_stride = panel_columns();
+        run_rows(direct, k, part, kernels_.multiply);
+      }
+    }
+  }
+  for (; column < product.columns; column += block_columns_) {
+    for (index_t k = 0; k < product.depth; k += block_depth_) {
+      run_block(product, k, column,
+                part_of(product, k, column, std::min(block_columns_, product.columns - column)));
+    }
+  }
+}
+
+/// The block at this depth and column, still without its a and b.
+template <class T>
+gemm_block<T> matrix_product<T>::part_of(const request& product, index_t k, index_t column,
+                                         index_t columns) const {
+  gemm_block<T> part{};
+  part.rows = product.rows;
+  part.columns = columns;
+  part.depth = std::min(block_depth_, product.depth - k);
+  part.c = typed<T>(product.c.at(0, column));
+  part.c_stride = product.c.row_stride / index_t{sizeof(T)};
+  part.alpha = alpha_;
+  part.ahead = product.ahead;
+  // Blocks of b take turns on a and c, which leave the cache in between if they are large.
+  const index_t bytes = product.rows * (product.columns + product.depth) * index_t{sizeof(T)};
+  part.cold = !fits_one_block() && bytes > caches().level2;
+  part.add = product.add || k > 0;
+  return part;
+}
+
+template <class T>
+void matrix_product<T>::run_block(const request& product, index_t k, index_t column,
+                                  gemm_block<T> part) const {
+  if (by_columns_) {
+    part.b = typed<T>(product.b.at(k, column));
+    part.b_stride = product.b.column_stride / index_t{sizeof(T)};
+    return run_rows(product, k, part, kernels_.dot);
+  }
+  if (product.packed_b != nullptr) {
+    part.b = product.packed_b + packed_offset(k, column);
+    part.b_panel_stride = depth_ * panel_width_;
+  } else {
+    const auto [matrix, first_row, first_column] = product.b_position;
+    const packing_key key{matrix, first_row + k, first_column + column, part.depth, part.columns};
+    if (*product.key != key) {
+      product.call([this, to = product.panels, from = product.b.at(k, column), depth = part.depth,
+                    columns = part.columns,
+                    workspace = product.workspace] { pack(to, from, depth, columns, workspace); });
+      *product.key = key;
+    }
+    part.b = product.panels;
+    part.b_panel_stride = part.depth * panel_width_;
+  }
+  part.b_stride = by_dots_ ? part.b_panel_stride : panel_width_;
+  run_rows(product, k, part, by_dots_ ? kernels_.dot : kernels_.multiply);
+}
+
+/// Gives `part` its a. One that is half precision, or too scattered to stay in cache, is packed a
+/// few rows at a time.
+template <class T>
+void matrix_product<T>::run_rows(const request& product, index_t k, gemm_block<T> part,
+                                 void (*kernel)(const gemm_block<T>&)) const {
+  constexpr index_t size = sizeof(T);
+  const auto multiply = [&](const block& a) {
+    part.a = typed<T>(a);
+    part.a_stride = a.row_stride / size;
+    part.a_depth_stride = a.column_stride / size;
+    product.call([=] { kernel(part); });
+  };
+  const auto import_a = [&](const block& to, const block& from, index_t rows, index_t columns) {
+    product.call([=, this, workspace = product.workspace] {
+      import(to, from, a_type_, rows, columns, workspace);
+    });
+  };
+  const index_t reach = part.depth * std::abs(product.a.column_stride);
+  if (a_type_ == dtype_of<T> &&
+      (product.a.column_stride == size || (!by_dots_ && reach <= caches().level1))) {
+    return multiply(product.a.at(0, k));
+  }
+  // A transposed a stays transposed, which makes packing it a plain copy.
+  std::byte* packed = product.workspace + conversion_bytes + stream_sums_bytes;
+  const bool transposed = product.a.row_stride == size_of(a_type_) && !by_dots_;
+  const block to =
+      transposed ? block{packed, size, packed_rows * size} : block{packed, part.depth * size, size};
+  T* const c = part.c;
+  for (index_t row = 0; row < product.rows; row += packed_rows) {
+    part.rows = std::min(packed_rows, product.rows - row);
+    part.c = c + row * part.c_stride;
+    const block from = product.a.at(row, k);
+    if (transposed) {
+      import_a(to.transposed(), from.transposed(), part.depth, part.rows);
+    } else {
+      import_a(to, from, part.rows, part.depth);
+    }
+    multiply(to);
+  }
+}
+
+/// Reads b once, in place. Running sums are carried from band to band, so the bits are those of
+/// the packed path.
+template <class T>
+void matrix_product<T>::stream(const request& product) const {
+  constexpr index_t size = sizeof(T);
+  T* sums = reinterpret_cast<T*>(product.workspace + conversion_bytes);
+  const index_t stretch =
+      stream_sums_bytes / size / product.rows / panel_columns() * panel_columns();
+  for (index_t column = 0; column < product.columns; column += stretch) {
+    const index_t columns = std::min(stretch, product.columns - column);
+    for (index_t k = 0; k < product.depth; k += block_depth_) {
+      const gemm_block<T> whole = part_of(product, k, column, columns);
+      for (index_t done = 0; done < whole.depth; done += band_depth) {
+        gemm_block<T> band = whole;
+        band.depth = std::min(band_depth, whole.depth - done);
+        band.b = typed<T>(product.b.at(k + done, column));
+        band.b_stride = product.b.row_stride / size;
+        band.b_panel_stride = panel_columns();
+        band.carry = done == 0 ? nullptr : sums;
+        band.carry_stride = stretch;
+        const bool is_last = done + band.depth == whole.depth;
+        if (!is_last) {
+          band.c = sums;
+          band.c_stride = stretch;
+        }
+        run_rows(product, k + done, band, is_last ? kernels_.multiply : kernels_.extend);
+      }
+    }
+  }
+}
+
+template class matrix_product<float>;
+template class matrix_product<double>;
+
+}  // namespace weft::detail

@@ -1,0 +1,91 @@
+// One matrix product of any strides: blocks it for the caches and packs what the kernel cannot
+// read.
+#pragma once
+
+#include "kernels/caller.hpp"
+#include "kernels/gemm/gemm.hpp"
+
+#include <array>
+
+namespace weft::detail {
+
+/// Up to this many rows, dot products with a transposed b beat packing it.
+inline constexpr index_t most_dot_rows = 4;
+
+/// Which part of b a thread has packed. All zeros for none.
+using packing_key = std::array<index_t, 5>;
+
+template <class T>
+class matrix_product {
+ public:
+  struct request {
+    index_t rows;
+    index_t columns;
+    index_t depth;
+    block a;
+    block b;
+    block c;  ///< Its rows are contiguous
+    bool add;
+    const T* packed_b =
+        nullptr;  ///< The first panel of a constant b, at the first row to use; or null
+    std::array<index_t, 3> b_position = {};  ///< Matrix, row and column: tells one b from another
+    std::byte* workspace;
+    packing_key* key;
+    T* panels;  ///< What `key` describes
+    lookahead* ahead;
+    caller call;
+  };
+
+  /// Each b meets `rows` in all, and no request is larger than `columns` and `depth`. With
+  /// `by_columns`, b is never packed: its columns are contiguous, and a has at most `most_dot_rows`
+  /// rows.
+  matrix_product(target_id target, dtype a_type, dtype b_type, T alpha, index_t rows,
+                 index_t columns, index_t depth, bool by_columns);
+
+  void operator()(const request& product) const;
+
+  /// Packs a whole b, as `packed_b` expects it.
+  void pack_whole(T* panels, const block& b, std::byte* workspace) const;
+
+  index_t panel_rows() const { return kernels_.panel_rows; }
+  index_t panel_columns() const { return kernels_.panel_columns; }
+  index_t lanes() const { return kernels_.lanes; }
+  index_t block_columns() const { return block_columns_; }
+  bool fits_one_block() const { return columns_ <= block_columns_ && depth_ <= block_depth_; }
+
+  /// Where `packed_b` finds this row and column, which starts a panel.
+  index_t packed_offset(index_t row, index_t column) const {
+    return column * depth_ + row * panel_width_;
+  }
+  index_t packed_elements() const { return round_up(columns_, panel_width_) * depth_; }
+  index_t panels_bytes() const;
+  index_t workspace_bytes() const;
+
+ private:
+  void import(const block& to, const block& from, dtype type, index_t rows, index_t columns,
+              std::byte* workspace) const;
+  void pack(T* panels, const block& b, index_t depth, index_t columns, std::byte* workspace) const;
+  bool is_compact(const request& product) const;
+  gemm_block<T> part_of(const request& product, index_t k, index_t column, index_t columns) const;
+  void run_block(const request& product, index_t k, index_t column, gemm_block<T> part) const;
+  void run_rows(const request& product, index_t k, gemm_block<T> part,
+                void (*kernel)(const gemm_block<T>&)) const;
+  void stream(const request& product) const;
+
+  target_id target_;
+  gemm_kernels<T> kernels_;
+  caller unrecorded_;  ///< For the steps within one call
+  dtype a_type_;
+  dtype b_type_;
+  T alpha_;
+  index_t columns_;
+  index_t depth_;
+  bool by_columns_;
+  bool by_dots_;  ///< Also for a narrow b, whose panels are then single columns
+  index_t panel_width_;
+  index_t block_depth_;
+  index_t block_columns_;
+  index_t compact_bytes_;
+};
+
+}  // namespace weft::detail

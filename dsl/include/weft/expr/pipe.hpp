@@ -1,0 +1,66 @@
+// The `|` form: ops that wait for their first operand.
+#pragma once
+
+#include <weft/expr/node.hpp>
+
+namespace weft {
+
+/// A function of one expression. `x | f` is `f(x)`, and `f | g` is an adaptor that applies both.
+/// Wrap a lambda, as in `adaptor([](auto x) { return x * x; })`, to make one of your own.
+template <class Function>
+class adaptor {
+ public:
+  explicit adaptor(Function function) : function_(std::move(function)) {}
+
+  template <class... Operands>
+  auto operator()(Operands&&... operands) const {
+    return function_(detail::hold_writable(std::forward<Operands>(operands))...);
+  }
+
+  /// Every call between `|` and an op lengthens a compile error, so `|` goes straight to this.
+  const Function& function() const { return function_; }
+
+ private:
+  Function function_;
+};
+
+namespace detail {
+
+template <class X>
+inline constexpr bool is_adaptor = false;
+template <class Function>
+inline constexpr bool is_adaptor<adaptor<Function>> = true;
+
+inline namespace WEFT_BUILD {
+
+template <class Bind, class... Rest>
+auto adapt(Bind bind, const Rest&... rest) {
+  return adaptor(bind(hold(rest)...));
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace detail
+
+inline namespace WEFT_BUILD {
+
+template <class X, class Function>
+  requires(!detail::is_adaptor<std::remove_cvref_t<X>>)
+auto operator|(X&& x, const adaptor<Function>& next) {
+  return next.function()(detail::hold_writable(std::forward<X>(x)));
+}
+
+template <class First, class Second>
+auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
+  return adaptor([first, second](auto x) {
+    return second.function()(detail::hold_writable(first.function()(std::move(x))));
+  });
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace weft
+
+/// An adaptor that calls `weft::function` with the piped operand and then the given arguments.
+#define WEFT_ADAPT(function, ...)                                                 \
+  ::weft::detail::adapt([](auto... rest) {                                        \
+    return [rest...](auto x) { return ::weft::function(std::move(x), rest...); }; \
+  } __VA_OPT__(, ) __VA_ARGS__)

@@ -1,0 +1,176 @@
+// Elementwise ops, with NumPy's names and broadcasting.
+#pragma once
+
+#include <weft/expr/diagnostics.hpp>
+#include <weft/expr/pipe.hpp>
+
+namespace weft {
+namespace detail {
+
+/// Marks the placeholders of a traced function that stand for half-precision arguments.
+template <class Function, class Half>
+struct given_as;
+
+/// The type that a number must round to, to be equal to an element of `X`.
+template <class X>
+struct stored_type : std::type_identity<void> {};
+template <expression X>
+struct stored_type<X> : std::type_identity<element_of<X>> {};
+template <class Function, class Half, std::size_t Index, class T>
+struct stored_type<placeholder<given_as<Function, Half>, Index, T>> : std::type_identity<Half> {};
+
+template <class Op>
+concept takes_bounds =
+    std::same_as<Op, minimum_op> || std::same_as<Op, maximum_op> || std::same_as<Op, clamp_op>;
+
+inline namespace WEFT_BUILD {
+
+/// An operand of `Op`, which reads it as `T`. `Operands` are all of them.
+template <class Op, class T, class... Operands, class X>
+auto hold_operand(X&& x) {
+  constexpr bool compares = Op::rule == typing::comparison;
+  if constexpr (number<X> && std::floating_point<T> && (compares || takes_bounds<Op>)) {
+    // A bound beyond the type's range is as good as an infinite one, so it is no error.
+    T bound = static_cast<T>(x);
+    const auto round_to = [&]<class Stored>(std::type_identity<Stored>) {
+      if constexpr (compares && half_precision<Stored>) {
+        if (fits<Stored>(x)) bound = static_cast<Stored>(x);
+      }
+    };
+    (round_to(stored_type<std::remove_cvref_t<Operands>>{}), ...);
+    return scalar<T>(bound);
+  } else {
+    return hold_as<T>(Op::name, std::forward<X>(x));
+  }
+}
+
+template <class Op, std::size_t... Position, class... Operands>
+auto elementwise_at(Op op, std::index_sequence<Position...>, Operands&&... operands) {
+  using types = promotion<Op::rule, Operands...>;
+  return node_from(std::move(op),
+                   hold_operand<Op, typename types::template type_at<Position>, Operands...>(
+                       std::forward<Operands>(operands))...);
+}
+
+/// A node of an elementwise op, whose number operands take the type of the others.
+template <class Op, class... Operands>
+auto elementwise(Op op, Operands&&... operands) {
+  return elementwise_at(std::move(op), std::index_sequence_for<Operands...>{},
+                        std::forward<Operands>(operands)...);
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace detail
+
+/// Converts to `T`. Real numbers round to nearest even; to an integer they truncate and saturate.
+template <element T>
+struct cast_op : elementwise_op<typing::arithmetic> {
+  static constexpr std::string_view name = "cast";
+
+  template <class X>
+  static layout<T, X::rank> infer(const X& x) {
+    return {x.shape()};
+  }
+};
+
+inline namespace WEFT_BUILD {
+
+/// Declares `function` for `function##_op`, and its adaptor, which leaves out the first operand.
+#define WEFT_ELEMENTWISE(function, arity)                                             \
+  template <class... Operands>                                                        \
+    requires(sizeof...(Operands) == (arity) && (detail::subject<Operands> || ...))    \
+  auto function(Operands&&... operands) {                                             \
+    WEFT_REQUIRE_TYPES(#function, function##_op::rule, Operands...)                   \
+    return detail::elementwise(function##_op{}, std::forward<Operands>(operands)...); \
+  }                                                                                   \
+  template <class... Operands>                                                        \
+    requires(sizeof...(Operands) + 1 == (arity))                                      \
+  auto function(const Operands&... operands) {                                        \
+    return WEFT_ADAPT(function, operands...);                                         \
+  }
+
+WEFT_ELEMENTWISE(add, 2)
+WEFT_ELEMENTWISE(subtract, 2)
+WEFT_ELEMENTWISE(multiply, 2)
+WEFT_ELEMENTWISE(divide, 2)
+WEFT_ELEMENTWISE(negative, 1)
+WEFT_ELEMENTWISE(abs, 1)
+WEFT_ELEMENTWISE(minimum, 2)
+WEFT_ELEMENTWISE(maximum, 2)
+WEFT_ELEMENTWISE(clamp, 3)
+WEFT_ELEMENTWISE(relu, 1)
+
+WEFT_ELEMENTWISE(equal, 2)
+WEFT_ELEMENTWISE(not_equal, 2)
+WEFT_ELEMENTWISE(less, 2)
+WEFT_ELEMENTWISE(less_equal, 2)
+WEFT_ELEMENTWISE(greater, 2)
+WEFT_ELEMENTWISE(greater_equal, 2)
+WEFT_ELEMENTWISE(logical_and, 2)
+WEFT_ELEMENTWISE(logical_or, 2)
+WEFT_ELEMENTWISE(logical_not, 1)
+WEFT_ELEMENTWISE(where, 3)
+WEFT_ELEMENTWISE(isnan, 1)
+WEFT_ELEMENTWISE(isinf, 1)
+WEFT_ELEMENTWISE(isfinite, 1)
+
+WEFT_ELEMENTWISE(sqrt, 1)
+WEFT_ELEMENTWISE(rsqrt, 1)
+WEFT_ELEMENTWISE(exp, 1)
+WEFT_ELEMENTWISE(log, 1)
+WEFT_ELEMENTWISE(pow, 2)
+WEFT_ELEMENTWISE(tanh, 1)
+WEFT_ELEMENTWISE(erf, 1)
+WEFT_ELEMENTWISE(sigmoid, 1)
+WEFT_ELEMENTWISE(softplus, 1)
+WEFT_ELEMENTWISE(silu, 1)
+WEFT_ELEMENTWISE(gelu, 1)
+WEFT_ELEMENTWISE(gelu_tanh, 1)
+
+#undef WEFT_ELEMENTWISE
+
+template <element T, detail::subject X>
+auto cast(const X& x) {
+  WEFT_REQUIRE_OPERANDS("cast", X)
+  return make_node(cast_op<T>{}, x);
+}
+
+template <element T>
+auto cast() {
+  return WEFT_ADAPT(cast<T>);
+}
+
+#define WEFT_OPERATOR(symbol, function)                            \
+  template <class A, class B>                                      \
+    requires expression<A> || expression<B>                        \
+  auto operator symbol(A&& a, B&& b) {                             \
+    return weft::function(std::forward<A>(a), std::forward<B>(b)); \
+  }
+
+WEFT_OPERATOR(+, add)
+WEFT_OPERATOR(-, subtract)
+WEFT_OPERATOR(*, multiply)
+WEFT_OPERATOR(/, divide)
+WEFT_OPERATOR(==, equal)
+WEFT_OPERATOR(!=, not_equal)
+WEFT_OPERATOR(<, less)
+WEFT_OPERATOR(<=, less_equal)
+WEFT_OPERATOR(>, greater)
+WEFT_OPERATOR(>=, greater_equal)
+WEFT_OPERATOR(&&, logical_and)
+WEFT_OPERATOR(||, logical_or)
+
+#undef WEFT_OPERATOR
+
+template <expression X>
+auto operator-(X&& x) {
+  return weft::negative(std::forward<X>(x));
+}
+
+template <expression X>
+auto operator!(X&& x) {
+  return weft::logical_not(std::forward<X>(x));
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace weft

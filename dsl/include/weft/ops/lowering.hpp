@@ -1,0 +1,14 @@
+// What an op's `lower` is given.
+#pragma once
+
+#include <weft/backend/abi/builder.hpp>
+
+namespace weft::detail {
+
+struct lowering {
+  graph& stages;
+  shape_span shape;  ///< Of the op's result
+  dtype type;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,142 @@
+// Group normalization, as MXNet's `GroupNorm` defines it.
+#pragma once
+
+#include <weft/ops/norms/normalize.hpp>
+
+namespace weft {
+
+struct group_norm_params {
+  int num_groups = 1;
+  double eps = 1e-5;
+  int axis = 1;        ///< Where the channels lie
+  int batch_axes = 1;  ///< How many leading axes index separate samples
+};
+
+namespace detail {
+
+/// Throws for parameters that do not suit this shape.
+grouping channel_groups(const group_norm_params& parameters, shape_span x);
+void check_group_affine(const group_norm_params& parameters, shape_span x, std::string_view which,
+                        shape_span entries);
+
+/// One result for each sample and group, from a statistic that repeats them across the channels.
+struct per_group_op : view_op<false> {
+  static constexpr std::string_view name = "per_group";
+  group_norm_params parameters;
+
+  template <class X>
+  layout<element_of<X>, 2> infer(const X& x) const {
+    const auto samples =
+        shape_span(x.shape()).first(static_cast<std::size_t>(parameters.batch_axes));
+    return {{volume(samples), parameters.num_groups}};
+  }
+
+  operand lower(const lowering& context, const operand& x) const;
+};
+
+}  // namespace detail
+
+struct group_norm_op {
+  static constexpr std::string_view name = "group_norm";
+  group_norm_params parameters;
+
+  template <class X, class Gamma, class Beta>
+  layout<detail::real_t<X>, X::rank> infer(const X& x, const Gamma& gamma, const Beta& beta) const {
+    detail::channel_groups(parameters, x.shape());
+    detail::check_group_affine(parameters, x.shape(), "gamma", gamma.shape());
+    detail::check_group_affine(parameters, x.shape(), "beta", beta.shape());
+    return {x.shape()};
+  }
+
+  template <class X, class Gamma, class Beta>
+  WEFT_PER_BUILD auto expand(const X& x, const Gamma& gamma, const Beta& beta) const {
+    using namespace detail;
+    const int axis = checked_axis(name, parameters.axis, X::rank);
+    const index_t channels = x.shape()[static_cast<std::size_t>(axis)];
+    const auto moments = normalizer_of(x, channel_groups(parameters, x.shape()), parameters.eps);
+    return masked_like(standardized(x, moments) * along<X::rank>(gamma, axis, channels) +
+                           along<X::rank>(beta, axis, channels),
+                       x);
+  }
+};
+
+/// The mean, or with `Deviation` `sqrt(variance + eps)`, of each sample's groups.
+template <bool Deviation>
+struct group_moment_op {
+  static constexpr std::string_view name = Deviation ? "group_std" : "group_mean";
+  group_norm_params parameters;
+
+  template <class X>
+  layout<detail::real_t<X>, 2> infer(const X& x) const {
+    return {detail::per_group_op{{}, parameters}.infer(x).shape};
+  }
+
+  template <class X>
+  WEFT_PER_BUILD auto expand(const X& x) const {
+    using namespace detail;
+    const auto moments = normalizer_of(x, channel_groups(parameters, x.shape()), parameters.eps);
+    const auto moment = make_node(per_group_op{{}, parameters},
+                                  field_of(moments, Deviation ? field::scale : field::mean));
+    if constexpr (Deviation) {
+      return 1 / moment;
+    } else {
+      return moment;
+    }
+  }
+};
+
+inline constexpr struct output_mean_var_t {
+} output_mean_var;
+
+/// `mean` and `std` have shape (samples, groups), with all batch axes as one.
+template <class Out, class Mean, class Std>
+struct group_norm_outputs {
+  Out out;
+  Mean mean;
+  Std std;
+};
+
+inline namespace WEFT_BUILD {
+
+/// `(x - mean) / sqrt(variance + eps) * gamma + beta` within each sample's groups of channels.
+/// `gamma` and `beta` are numbers, or have an entry for each channel or each group.
+/// If `x` is ragged, padding is left out of the statistics and comes out as 0.
+template <detail::subject X, class Gamma, class Beta>
+auto group_norm(const X& x, const Gamma& gamma, const Beta& beta,
+                const group_norm_params& parameters = {}) {
+  using T = detail::real_t<X>;
+  WEFT_REQUIRE_REAL("group_norm", detail::dense_t<X>)
+  WEFT_REQUIRE_REAL("group_norm", detail::dense_t<X>, Gamma, Beta)
+  WEFT_REQUIRE(rank_of<X> >= 2 && rank_of<Gamma> <= 1 && rank_of<Beta> <= 1,
+               "group_norm: x needs rank 2 or more, and gamma and beta rank 0 or 1; use reshape.")
+  return make_node(group_norm_op{parameters}, x, detail::hold_as<T>("group_norm", gamma),
+                   detail::hold_as<T>("group_norm", beta));
+}
+
+template <detail::subject X, class Gamma, class Beta>
+auto group_norm(const X& x, const Gamma& gamma, const Beta& beta,
+                const group_norm_params& parameters, output_mean_var_t) {
+  auto out = weft::group_norm(x, gamma, beta, parameters);
+  if constexpr (detail::any_invalid<decltype(out)>) {
+    return group_norm_outputs<detail::invalid, detail::invalid, detail::invalid>{};
+  } else {
+    auto mean = make_node(group_moment_op<false>{parameters}, x);
+    auto deviation = make_node(group_moment_op<true>{parameters}, x);
+    return group_norm_outputs<decltype(out), decltype(mean), decltype(deviation)>{out, mean,
+                                                                                  deviation};
+  }
+}
+
+template <class Gamma, class Beta>
+auto group_norm(const Gamma& gamma, const Beta& beta, const group_norm_params& parameters = {}) {
+  return WEFT_ADAPT(group_norm, gamma, beta, parameters);
+}
+
+template <class Gamma, class Beta>
+auto group_norm(const Gamma& gamma, const Beta& beta, const group_norm_params& parameters,
+                output_mean_var_t outputs) {
+  return WEFT_ADAPT(group_norm, gamma, beta, parameters, outputs);
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace weft

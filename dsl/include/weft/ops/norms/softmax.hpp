@@ -1,0 +1,68 @@
+// Softmax along one axis. If `x` is ragged, padding is left out and comes out as 0.
+#pragma once
+
+#include <weft/ops/norms/normalize.hpp>
+
+namespace weft {
+
+struct softmax_params {
+  int axis = -1;
+};
+
+/// Softmax, or with `Log` its logarithm.
+template <bool Log>
+struct basic_softmax_op {
+  static constexpr std::string_view name = Log ? "log_softmax" : "softmax";
+  softmax_params parameters;
+
+  template <class X>
+  layout<detail::real_t<X>, X::rank> infer(const X& x) const {
+    detail::checked_axis(name, parameters.axis, X::rank);
+    return {x.shape()};
+  }
+
+  template <class X>
+  WEFT_PER_BUILD auto expand(const X& x) const {
+    using namespace detail;
+    grouping groups{dims(X::rank, 1)};
+    groups.widths[checked_axis(name, parameters.axis, X::rank)] = grouping::whole;
+    const auto shifted = without_padding(x) - summarized(x, groups, summary::max);
+    const auto powers = weft::exp(shifted);
+    if constexpr (Log) {
+      return masked_like(shifted - summarized(padded_like(powers, x), groups, summary::log_sum), x);
+    } else {
+      return masked_like(powers * summarized(padded_like(powers, x), groups, summary::inverse_sum),
+                         x);
+    }
+  }
+};
+
+using softmax_op = basic_softmax_op<false>;
+using log_softmax_op = basic_softmax_op<true>;
+
+inline namespace WEFT_BUILD {
+
+template <detail::subject X>
+auto softmax(const X& x, const softmax_params& parameters = {}) {
+  WEFT_REQUIRE_REAL("softmax", detail::dense_t<X>)
+  WEFT_REQUIRE(rank_of<X> >= 1, "softmax: x needs rank 1 or more; use reshape.")
+  return make_node(softmax_op{parameters}, x);
+}
+
+template <detail::subject X>
+auto log_softmax(const X& x, const softmax_params& parameters = {}) {
+  WEFT_REQUIRE_REAL("log_softmax", detail::dense_t<X>)
+  WEFT_REQUIRE(rank_of<X> >= 1, "log_softmax: x needs rank 1 or more; use reshape.")
+  return make_node(log_softmax_op{parameters}, x);
+}
+
+inline auto softmax(const softmax_params& parameters = {}) {
+  return WEFT_ADAPT(softmax, parameters);
+}
+
+inline auto log_softmax(const softmax_params& parameters = {}) {
+  return WEFT_ADAPT(log_softmax, parameters);
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace weft

@@ -1,0 +1,205 @@
+// Reductions over any axes: the built-in ones, and `reduce` for a statistic of your own.
+#pragma once
+
+#include <weft/ops/targets.hpp>
+
+#include <weft/ops/padding/padding.hpp>
+
+namespace weft {
+
+template <std::size_t Count>
+struct axis_list {
+  shape_t<Count> values;
+};
+
+/// The axes to reduce. Negative ones count from the end.
+template <std::integral... Integers>
+constexpr axis_list<sizeof...(Integers)> axes(Integers... values) {
+  return {{extent(values).value...}};
+}
+
+/// Keeps the reduced axes, with an extent of 1.
+inline constexpr struct keepdims_t {
+} keepdims;
+
+/// A reduction of elements of type `T`. `start()` gives a trivially copyable state, `accumulate`
+/// adds an element to one, `merge` adds a later state, and `finish` gives the result.
+template <class S, class T>
+concept statistic_of = requires(const S& rules, decltype(rules.start()) state, T x) {
+  requires std::is_trivially_copyable_v<decltype(state)> && alignof(decltype(state)) <= 64;
+  rules.accumulate(state, x);
+  rules.merge(state, std::as_const(state));
+  requires element<decltype(rules.finish(std::as_const(state)))>;
+};
+
+enum class reduction { sum, mean, variance, max, min, any, all };
+
+/// Stands for a built-in statistic in `reduce_op`.
+template <reduction Kind>
+struct builtin_statistic {
+  static constexpr reduction kind = Kind;
+  static constexpr std::string_view name = std::array{
+      "sum", "mean", "variance", "max", "min", "any", "all"}[static_cast<std::size_t>(Kind)];
+};
+
+namespace detail {
+
+template <class Statistic, class T>
+struct statistic_result {
+  using type =
+      decltype(std::declval<const Statistic&>().finish(std::declval<const Statistic&>().start()));
+};
+template <reduction Kind, class T>
+struct statistic_result<builtin_statistic<Kind>, T> {
+  using type = std::conditional_t<
+      Kind == reduction::any || Kind == reduction::all, bool,
+      std::conditional_t<Kind == reduction::sum && std::integral<T> && sizeof(T) < 8, std::int64_t,
+                         T>>;
+};
+
+/// A user's statistic, with the type of the elements that it reads.
+template <class Statistic, class T>
+struct statistic_types {
+  using statistic = Statistic;
+  using element = T;
+};
+
+inline namespace WEFT_BUILD {
+
+template <class Types>
+std::shared_ptr<const reducer> reducer_for(target_id target,
+                                           const typename Types::statistic& rules) {
+  return WEFT_DISPATCH(target, make_reducer<Types>)(rules);
+}
+
+}  // namespace WEFT_BUILD
+
+/// Throws if an axis is out of range or repeated.
+grouping pooling(std::string_view who, shape_span axes, std::size_t rank);
+dims reduced_shape(shape_span shape, const grouping& groups, bool keep);
+operand add_builtin_reduction(const lowering& context, const padded_operand& x,
+                              const grouping& groups, reduction kind);
+
+}  // namespace detail
+
+/// `Statistic` over `Count` axes of elements that are read as `T`.
+template <class Statistic, class T, std::size_t Count, bool Keep>
+struct reduce_op {
+  static constexpr std::string_view name = [] {
+    if constexpr (requires { Statistic::name; }) return std::string_view(Statistic::name);
+    return std::string_view("reduce");
+  }();
+  using value_type = typename detail::statistic_result<Statistic, T>::type;
+
+  struct {
+    shape_t<Count> axes;
+  } parameters;
+  Statistic statistic;
+
+  template <class X>
+  auto infer(const X& x) const {
+    constexpr std::size_t rank = Keep ? X::rank : X::rank - Count;
+    const detail::grouping groups = detail::pooling(name, parameters.axes, X::rank);
+    return layout<value_type, rank>{detail::to_array<rank>(reduced_shape(x.shape(), groups, Keep))};
+  }
+
+  WEFT_PER_BUILD detail::operand lower(const detail::lowering& context,
+                                       const detail::padded_operand& x) const {
+    const auto groups = detail::pooling(name, parameters.axes, static_cast<std::size_t>(x.rank()));
+    detail::operand pooled;
+    if constexpr (statistic_of<Statistic, T>) {
+      using types = detail::statistic_types<Statistic, T>;
+      pooled = add_statistic(context.stages, x, groups, name, context.type,
+                             detail::reducer_for<types>(target_of(context.stages), statistic));
+    } else {
+      pooled = add_builtin_reduction(context, x, groups, Statistic::kind);
+    }
+    return add_reshape(context.stages, pooled, context.shape);
+  }
+};
+
+namespace detail {
+
+inline namespace WEFT_BUILD {
+
+template <class Statistic, class X, std::size_t Count, std::same_as<keepdims_t>... Keep>
+auto reduce_node(const Statistic& rules, const X& x, const axis_list<Count>& over, Keep...) {
+  using op = reduce_op<Statistic, compute_t<element_of<X>>, Count, (sizeof...(Keep) > 0)>;
+  return make_node(op{{over.values}, rules}, x);
+}
+
+template <class Statistic, class X, std::same_as<keepdims_t>... Keep>
+auto reduce_node(const Statistic& rules, const X& x, Keep... keep) {
+  axis_list<X::rank> all{};
+  index_t next = 0;
+  for (index_t& axis : all.values) axis = next++;
+  return reduce_node(rules, x, all, keep...);
+}
+
+}  // namespace WEFT_BUILD
+
+template <class T>
+inline constexpr bool is_reduction_option = std::same_as<T, keepdims_t>;
+template <std::size_t Count>
+inline constexpr bool is_reduction_option<axis_list<Count>> = true;
+
+/// `axes(...)` or `keepdims`.
+template <class T>
+concept reduction_option = is_reduction_option<T>;
+
+template <class... Options>
+inline constexpr std::size_t axis_count = 0;
+template <std::size_t Count, class... Rest>
+inline constexpr std::size_t axis_count<axis_list<Count>, Rest...> = Count;
+
+}  // namespace detail
+
+inline namespace WEFT_BUILD {
+
+/// Declares `function(x)`, `function(x, axes(...))`, `function(x, axes(...), keepdims)` and their
+/// adaptors. `x` may be ragged. An empty group gives 0, or the identity of max, min, any and all.
+#define WEFT_REDUCTION(function, rule)                                                   \
+  template <detail::subject X, detail::reduction_option... Options>                      \
+    requires(!detail::reduction_option<X>)                                               \
+  auto function(const X& x, const Options&... options) {                                 \
+    WEFT_REQUIRE_TYPES(#function, typing::rule, detail::dense_t<X>)                      \
+    WEFT_REQUIRE(detail::axis_count<Options...> <= rank_of<X>,                           \
+                 #function ": there are more axes than the operand has; name fewer.")    \
+    return detail::reduce_node(builtin_statistic<reduction::function>{}, x, options...); \
+  }                                                                                      \
+  template <detail::reduction_option... Options>                                         \
+  auto function(const Options&... options) {                                             \
+    return WEFT_ADAPT(function, options...);                                             \
+  }
+
+WEFT_REDUCTION(sum, arithmetic)
+WEFT_REDUCTION(mean, real)
+WEFT_REDUCTION(variance, real)  // The biased estimate
+WEFT_REDUCTION(max, arithmetic)
+WEFT_REDUCTION(min, arithmetic)
+WEFT_REDUCTION(any, logical)
+WEFT_REDUCTION(all, logical)
+
+#undef WEFT_REDUCTION
+
+/// Reduces with a statistic of your own. Its members may be called from any thread.
+template <detail::subject X, class Statistic, detail::reduction_option... Options>
+  requires(!detail::reduction_option<Statistic>)
+auto reduce(const X& x, const Statistic& rules, const Options&... options) {
+  WEFT_REQUIRE_OPERANDS("reduce", detail::dense_t<X>)
+  WEFT_REQUIRE(
+      (statistic_of<Statistic, compute_t<element_of<X>>>),
+      "reduce: give the statistic const members start, accumulate, merge and finish, and a "
+      "trivially copyable state.")
+  WEFT_REQUIRE(detail::axis_count<Options...> <= rank_of<X>,
+               "reduce: there are more axes than the operand has; name fewer.")
+  return detail::reduce_node(rules, x, options...);
+}
+
+template <class Statistic, detail::reduction_option... Options>
+auto reduce(const Statistic& rules, const Options&... options) {
+  return WEFT_ADAPT(reduce, rules, options...);
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace weft
