@@ -1,4 +1,4 @@
-// Forks, exits, limits on threads, and the stack. None is tagged [core]: sanitizers and emulators
+// Forks, exits, limits on threads, and the stack. None is a core test: sanitizers and emulators
 // cannot start threads in the child of a threaded process, and have larger frames.
 #include <weft/weft.hpp>
 

@@ -3,6 +3,7 @@
 #include "support/testing.hpp"
 
 #include "dsl/ops/plain_loops.hpp"
+#include "runtime/plan_body.hpp"
 
 namespace weft::test {
 namespace {
@@ -35,11 +36,11 @@ TEST_CASE("a small plan keeps its calls, unless they are too many", "[core]") {
   for (int row = 0; row < rows; ++row) rig.lengths(row) = row % 21;
   const auto sink = into(rig.out, rig.x * 2 | sequence_mask(rig.lengths, {.axis = 1}));
   const auto schedule =
-      detail::compile({.threads = 1}, detail::purpose::run_often,
-                      [&](detail::graph& stages) { detail::lower_sinks(stages, sink); });
-  CHECK(!detail::has_recording(*schedule));
+      detail::make_plan({.threads = 1}, detail::purpose::run_often,
+                        [&](detail::builder& graph) { detail::lower_sinks(graph, sink); });
+  CHECK(!schedule->has_recording());
   detail::run(*schedule);
-  CHECK(detail::has_recording(*schedule) == (rows == 3));
+  CHECK(schedule->has_recording() == (rows == 3));
 }
 
 TEST_CASE("a plan follows its data and its lengths from run to run", "[core]") {

@@ -1,5 +1,5 @@
-// Several results at once: their loops take turns on strips, and their passes share the threads.
-// Either way, every input counts as read before any destination is written.
+// Several results at once: they share a loop, or their passes share the threads. Either way,
+// every input counts as read before any destination is written.
 #include "support/testing.hpp"
 
 #include "dsl/ops/plain_loops.hpp"
@@ -9,7 +9,7 @@
 namespace weft::test {
 namespace {
 
-// Large enough for turns on strips with any cache, and no multiple of a strip or a vector.
+// Large enough for several tiles, and no multiple of a vector.
 constexpr index_t count = 70'003;
 
 const std::array modes{options{.threads = 1}, options{.threads = 3},
@@ -19,24 +19,6 @@ template <class Formula>
 void check_each(const auto& actual, const Formula& formula, double tolerance = 1e-6) {
   const auto expected = [&](const shape_t<1>& i) { return formula(i[0]); };
   check_close(values_of(eval(actual)), tabulate(actual.shape(), expected), tolerance);
-}
-
-TEST_CASE("the loops of several results take turns, except when each is timed", "[core]") {
-  int last = 0;
-  index_t changes = 0;
-  const auto noting = [&](int which) {
-    return scalar_function([&, which](float number) {
-      changes += std::exchange(last, which) != which ? 1 : 0;
-      return number;
-    });
-  };
-  const tensor<float, 1> x({count});
-  const auto both = prepare({.threads = 1}, noting(1)(x), noting(2)(x));
-  both.run();
-  CHECK(changes > count / 256);
-  changes = 0;
-  const index_t tiles = profile(both).passes.at(0).tiles;
-  CHECK(changes == 2 * tiles);
 }
 
 TEST_CASE("results in place see the old values of one another", "[core]") {

@@ -101,6 +101,20 @@ TEST_CASE_METHOD(serial_executor, "running a plan allocates nothing, even the fi
   }
 }
 
+TEST_CASE_METHOD(serial_executor, "rebinding allocates nothing") {
+  const tensor<float, 3> x({3, 50, 40}), other({3, 50, 40});
+  auto prepared = prepare(pipeline(x, tensor<float, 2>({40, 64}), tensor<int, 1>({3})));
+  CHECK(allocations_of([&] { prepared.rebind(x, other); }) == 0);
+}
+
+TEST_CASE("explaining allocates no scratch") {
+  const auto huge = exp(broadcast_to(1.0F, {1 << 15, 1 << 15}));
+  const long before = heap.peak_bytes = heap.live_bytes.load();
+  CHECK(explain(gemm2(huge, transpose(huge, {1, 0})) | softmax({.axis = 0})).scratch_bytes >=
+        4L << 30);
+  CHECK(heap.peak_bytes - before < 1L << 20);
+}
+
 TEST_CASE("a small elementwise evaluation allocates nothing") {
   const tensor<float, 2> x({2, 2}, {1, 2, 3, 4});
   const tensor<float, 1> bias({2}, {-5, 0});

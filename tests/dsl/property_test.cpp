@@ -22,14 +22,15 @@ class trial {
   trial(random_memory& memory, const Sinks& sinks, double largest)
       : memory_(memory), before_(memory.snapshot()), tolerance_(tolerance * largest) {
     std::vector<tensor<double, 3>> results;
-    for (const auto& each : sinks) results.push_back(reference(each.source()));
+    detail::for_each_sink(sinks,
+                          [&](const auto& each) { results.push_back(reference(each.source())); });
     auto result = results.begin();
-    for (const auto& each : sinks) {
+    detail::for_each_sink(sinks, [&](const auto& each) {
       for_each_index(result->shape(), [&](auto... at) {
         each.destination()(at...) = static_cast<float>((*result)(at...));
       });
       ++result;
-    }
+    });
     std::ranges::copy(memory.snapshot(), std::back_inserter(expected_));
     memory.restore(before_);
   }
@@ -112,6 +113,27 @@ TEST_CASE("a lone elementwise loop is right with any strides and overlap", "[cor
     const trial expected(memory, only, 1);
     expected.check([&] { eval({.instruction_set = random.mode().instruction_set}, only[0]); });
     check_one_shot(random, expected, only);
+  });
+}
+
+TEST_CASE("a loop with several results is right with any strides and overlap", "[core]") {
+  for_each_seed(600, [](dice& random) {
+    random_memory memory(random);
+    const shape3 shape{random.between(1, 3), random.between(0, 9),
+                       random.among({1, 7, 40, 70, 600})};
+    shape3 smaller = shape;
+    while (random.one_in(2)) on(smaller, random.between(0, 2)) = 1;
+    const view3 a = memory.input(shape);
+    const view3 b = memory.input(smaller);
+    const view3 c = random.one_in(4) ? memory.input(shape) : a;
+    const auto first = into(memory.destination(shape), a * b);
+    const auto second = into(memory.destination(shape), c * b - a);
+    const auto means =
+        into(memory.destination({shape[0], 1, 1}), mean(a + b, axes(1, 2), keepdims));
+    const std::tuple sinks(first, second, means);
+    check_one_shot(random, trial(memory, sinks, 1), sinks);
+    const std::tuple stored(second, first);
+    check_one_shot(random, trial(memory, stored, 1), stored);
   });
 }
 

@@ -11,13 +11,11 @@ namespace weft::test {
 template <class T, std::size_t Rank>
 struct hidden_op {
   static constexpr std::string_view name = "hidden";
-  std::function<detail::operand(detail::graph&)> lower_inner;
+  std::function<detail::operand(detail::builder&)> lower_inner;
   tensor<double, Rank> expected;
 
   layout<T, Rank> infer() const { return {expected.shape()}; }
-  detail::operand lower(const detail::lowering& context) const {
-    return lower_inner(context.stages);
-  }
+  detail::operand lower(const detail::lowering& context) const { return lower_inner(context.into); }
 
   friend detail::plain::array define(const hidden_op& op, const detail::plain::outcome& result) {
     return {result.shape, values_of(op.expected)};
@@ -29,7 +27,7 @@ using positions = node<hidden_op<index_t, 1>>;
 
 template <expression E>
 auto hide(const E& inner) {
-  const auto lower = [held = detail::hold(inner)](detail::graph& stages) {
+  const auto lower = [held = detail::hold(inner)](detail::builder& stages) {
     return detail::lower(stages, held);
   };
   return make_node(hidden_op<element_of<E>, E::rank>{lower, reference(inner)});

@@ -1,6 +1,9 @@
 // The parts of the test support that need compiling only once.
 #include "support/testing.hpp"
 
+#include "runtime/binding.hpp"
+#include "support/verify.hpp"
+
 #include <random>
 #include <thread>
 
@@ -15,7 +18,8 @@ void run_on_plain_threads(int count, const std::function<void(int)>& task) {
 }
 
 const bool set_up = [] {
-  detail::poison_scratch(true);
+  detail::poison_scratch = true;
+  detail::after_each_step = verify;
   restore_executor();
   return true;
 }();

@@ -15,8 +15,9 @@ struct explanation {
     std::vector<index_t> shape;  ///< What it iterates over; a product's ends in M, N, K
     std::vector<index_t> tile;
     index_t flops = 0;
-    bool scalar = false;  ///< It calls a user's scalar function for each element
-    double seconds = 0;   ///< Summed over threads; only `profile` sets it
+    bool scalar = false;     ///< It calls a user's scalar function for each element
+    double seconds = 0;      ///< Summed over threads; only `profile` sets it
+    std::string label = {};  ///< From the nearest `label` after it in the tree, if there is one
   };
 
   /// Stages that share one loop over tiles, and so one trip through memory.

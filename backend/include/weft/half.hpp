@@ -1,6 +1,8 @@
 // The two 16-bit storage formats. Arithmetic on them happens in float.
 #pragma once
 
+#include <weft/backend/abi/build_tag.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -17,9 +19,9 @@ class basic_half {
 
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  constexpr basic_half(Number value) : bits_(narrow(static_cast<double>(value))) {}
+  WEFT_PER_BUILD constexpr basic_half(Number value) : bits_(narrow(static_cast<double>(value))) {}
 
-  constexpr operator float() const {
+  WEFT_PER_BUILD constexpr operator float() const {
     const std::uint32_t sign = (bits_ & 0x8000U) << 16;
     const std::uint32_t magnitude = bits_ & 0x7FFFU;
     const std::uint32_t aligned = magnitude << (23 - fraction_bits);
@@ -31,10 +33,10 @@ class basic_half {
     return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(subnormal));
   }
 
-  constexpr basic_half& operator+=(float x) { return *this = float{*this} + x; }
-  constexpr basic_half& operator-=(float x) { return *this = float{*this} - x; }
-  constexpr basic_half& operator*=(float x) { return *this = float{*this} * x; }
-  constexpr basic_half& operator/=(float x) { return *this = float{*this} / x; }
+  WEFT_PER_BUILD constexpr basic_half& operator+=(float x) { return *this = float{*this} + x; }
+  WEFT_PER_BUILD constexpr basic_half& operator-=(float x) { return *this = float{*this} - x; }
+  WEFT_PER_BUILD constexpr basic_half& operator*=(float x) { return *this = float{*this} * x; }
+  WEFT_PER_BUILD constexpr basic_half& operator/=(float x) { return *this = float{*this} / x; }
 
   static constexpr basic_half from_bits(std::uint16_t bits) {
     return std::bit_cast<basic_half>(bits);
@@ -47,7 +49,7 @@ class basic_half {
   static constexpr std::uint32_t infinity = ((1U << ExponentBits) - 1) << fraction_bits;
 
   // Rounds straight from double, since going through float would round twice.
-  static constexpr std::uint16_t narrow(double value) {
+  WEFT_PER_BUILD static constexpr std::uint16_t narrow(double value) {
     using word = std::uint64_t;
     constexpr word hidden_bit = word{1} << 52;
     const auto bits = std::bit_cast<word>(value);

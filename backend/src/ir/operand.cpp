@@ -50,6 +50,12 @@ operand broadcast(operand x, shape_span shape) {
   return x;
 }
 
+operand spread(operand x, int axis, index_t width) {
+  x.shape[axis] *= width;
+  if (x.map[axis].axis >= 0 && width > 0) x.map[axis].divisor = width;
+  return x;
+}
+
 operand windowed(operand x, int axis, index_t count, index_t size, index_t step) {
   x.shape.push_back(size);
   x.map.push_back(stretched(x.map[axis], size, 1));

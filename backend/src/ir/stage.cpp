@@ -10,24 +10,17 @@ constexpr index_t preferred_row = 1024;
 
 }  // namespace
 
-stage::stage(std::pmr::memory_resource* arena, std::string_view label, const dims& space)
-    : name(label),
-      domain(space),
-      corner(space.rank(), 0),
-      inputs(arena),
-      paddings(arena),
-      granule(space.rank(), 1),
-      least(granule),
-      preferred(granule),
-      demands(arena) {
+stage::stage(std::pmr::memory_resource* arena, std::string_view title, const dims& space)
+    : name(title), domain(space), outputs(arena), inputs(arena), paddings(arena) {
+  wishes.granule = wishes.least = wishes.preferred = dims(space.rank(), 1);
   prefer_rows_of(domain);
 }
 
 void stage::prefer_rows_of(const dims& shape) {
   index_t inner = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    least[axis] = inner >= least_row ? 1 : ceil_div(least_row, inner);
-    preferred[axis] = inner >= preferred_row ? 1 : ceil_div(preferred_row, inner);
+    wishes.least[axis] = inner >= least_row ? 1 : ceil_div(least_row, inner);
+    wishes.preferred[axis] = inner >= preferred_row ? 1 : ceil_div(preferred_row, inner);
     inner *= std::max<index_t>(shape[axis], 1);
   }
 }
@@ -40,8 +33,12 @@ void stage::pad(const limit& padding) {
   lengths.offset = dims(1, 0);
 }
 
+const port& stage::output_for(value_id written) const {
+  return *std::ranges::find(outputs, written, &port::value);
+}
+
 double stage::cycles() const {
-  double total = cycles_per_index;
+  double total = cost.cycles;
   for (const index_t extent : domain) total *= static_cast<double>(extent);
   return total;
 }

@@ -1,25 +1,17 @@
 // The one interface behind which every kind of op runs.
 //
-// A stage iterates over a box-shaped domain. Ports map that domain onto the values it reads and
-// the one it writes. The scheduler works from these maps alone, and a stage cannot tell a tile
-// from a whole tensor.
+// A stage iterates over a box-shaped domain. Ports map that domain onto the values that it reads
+// and writes. The scheduler works from these maps alone, and a stage cannot tell a tile from a
+// whole tensor. Once a stage is in a graph, it never changes.
 #pragma once
 
-#include "kernels/caller.hpp"
-
 #include <weft/backend/abi/operand.hpp>
-#include <weft/backend/abi/target.hpp>
 
-#include <array>
-#include <bit>
 #include <memory_resource>
-#include <utility>
+#include <string_view>
 #include <vector>
 
 namespace weft::detail {
-
-/// As the axis of a demand: samples are needed whole, unless their length is 0.
-inline constexpr int whole_sample = max_axes - 1;
 
 struct port {
   port() = default;
@@ -36,50 +28,11 @@ struct port {
   per_axis<axis_map> map;
   dims offset;
   unsigned opaque_axes = 0;  ///< Those on which the stage shifts indices by itself
+
+  // The builder fills these in.
   unsigned splitting_axes = 0;
-
-  // Set once the value has a place.
   index_t element_bytes = 0;
-  dims strides;                ///< Bytes for each axis of the domain
-  index_t leading_stride = 0;  ///< Bytes for the first axis of the value
-  std::byte* base = nullptr;   ///< Null for a value that lives in tiles
-  index_t tile_offset = 0;     ///< Where it then starts in a thread's scratch
-};
-
-class lookahead;
-
-/// One call of a stage.
-struct task {
-  dims origin;  ///< Of the tile, in the stage's domain
-  dims first;   ///< Of the box to compute
-  dims extent;
-  dims live;  ///< How much of the box, from `first` on, is not padding
-  std::byte* scratch = nullptr;
-  std::byte* workspace = nullptr;  ///< `workspace_bytes`, for this call only
-  std::byte* memo = nullptr;       ///< `memo_bytes`, kept from tile to tile
-
-  lookahead* ahead = nullptr;  ///< Null unless this stage prefetches for its pass
-  caller call;
-  bool alone = false;  ///< The stage is being timed, so it takes no turns with others
-
-  /// The element of `through` that belongs to the box's first index.
-  std::byte* address(const port& through) const {
-    const bool tiled = through.base == nullptr;
-    std::byte* result = tiled ? scratch + through.tile_offset : through.base;
-    for (int axis = 0; axis < first.rank(); ++axis) {
-      const index_t index = tiled ? first[axis] - origin[axis] : first[axis];
-      if (index != 0) result += ceil_div(index, through.map[axis].divisor) * through.strides[axis];
-    }
-    return result;
-  }
-};
-
-/// How one loop of a pass runs through a stage: each of its steps is `unit` indices on `axis`.
-struct cut {
-  int axis = 0;
-  index_t unit = 1;
-
-  bool operator==(const cut&) const = default;
+  int slot = 0;  ///< Its number among all the ports of the graph
 };
 
 enum class role {
@@ -90,30 +43,48 @@ enum class role {
   check,  ///< May throw, so it runs before anything is written
 };
 
+/// What a stage costs for each index of its domain.
+struct stage_cost {
+  index_t flops = 0;
+  double cycles = 0.25;    ///< Rough; it decides when threads pay
+  bool is_scalar = false;  ///< It calls a user's scalar function
+  bool can_fetch = false;  ///< It has time to prefetch, and heeds `task::ahead`
+};
+
+/// The tile extents that a stage asks for, on each axis of its domain.
+struct tile_wishes {
+  dims granule;  ///< Every tile starts at a multiple of this
+  dims least;    ///< Below this it runs badly
+  dims preferred;
+};
+
+/// The bytes that a stage needs besides its values.
+struct memory_needs {
+  /// A memo starts each pass with this many zero bytes.
+  static constexpr index_t memo_header = 64;
+
+  index_t workspace = 0;  ///< For the length of one call
+  index_t memo = 0;       ///< Each thread's, kept from tile to tile
+  index_t packed = 0;     ///< For constants, filled once by `pack`
+};
+
+struct task;
+
+/// Stages live in their graph's arena and are never destroyed, so they own nothing outside it.
 class stage {
  public:
-  /// A memo starts each run with this many zero bytes.
-  static constexpr index_t memo_header_bytes = 64;
-
-  stage(std::pmr::memory_resource* arena, std::string_view label, const dims& space);
+  stage(std::pmr::memory_resource* arena, std::string_view title, const dims& space);
   stage(const stage&) = delete;
   stage& operator=(const stage&) = delete;
-  virtual ~stage() = default;
 
   /// Touches elements only through `work.call`.
   virtual void run(const task& work) const = 0;
 
-  /// Fills the `packed_bytes` that a plan sets aside for this stage's constants.
-  virtual void pack(std::byte* /*packed*/, std::byte* /*workspace*/) {}
+  /// Fills `work.packed`. The task covers the whole domain.
+  virtual void pack(const task& /*work*/) const {}
 
-  /// Records what, besides its ports, tells this stage from another of its class.
-  template <class... Parts>
-  void identify(Parts... parts) {
-    signature = {std::bit_cast<std::uint64_t>(parts)...};
-  }
-
-  /// For settings that do not fit the signature. `twin` has the same class.
-  virtual bool same_settings(const stage& /*twin*/) const { return true; }
+  /// Whether `other`, which has the same class, ports and padding, computes the same.
+  virtual bool equals(const stage& /*other*/) const { return false; }
 
   /// Declares where this stage's input turns into padding.
   void pad(const limit& padding);
@@ -123,40 +94,33 @@ class stage {
 
   double cycles() const;
 
-  // What the stage is.
+  /// The output that writes `written`.
+  const port& output_for(value_id written) const;
+
   std::string_view name;
+  std::string_view label;
   role kind = role::other;
   dims domain;
-  dims corner;  ///< The first index of the domain: zeros
-  port output;
+  std::pmr::vector<port> outputs;
   std::pmr::vector<port> inputs;  ///< Its operands, then the lengths of its padding
   std::pmr::vector<limit> paddings;
-  std::array<std::uint64_t, 4> signature{};
-  bool scalar = false;
-  bool can_fetch = false;   ///< It heeds `task::ahead`
-  int repeating_axis = -1;  ///< One on which it writes each result `step` times over
-  index_t flops_per_index = 0;
-  double cycles_per_index = 0.25;  ///< A rough cost, which decides when threads pay
+  stage_cost cost;
+  tile_wishes wishes;
+  memory_needs needs;
 
+  // The builder fills these in.
+  int id = 0;          ///< Its position in the graph
   index_t weight = 0;  ///< The bytes of the largest value that it touches
 
-  // What it asks for. Tile extents are multiples of `granule`; below `least` it runs badly.
-  dims granule;
-  dims least;
-  dims preferred;
-  index_t workspace_bytes = 0;
-  index_t memo_bytes = 0;
-  index_t packed_bytes = 0;
-
-  // What the scheduler decides.
-  int id = 0;
-  int pass = 0;
-  bool early = false;               ///< A check needs it
-  bool idle = false;                ///< A copy that has nothing left to do
-  std::pmr::vector<limit> demands;  ///< Past these, nothing reads its output
-  per_axis<cut> cuts;               ///< For each loop of its pass
-  index_t memo_offset = 0;
-  index_t packed_offset = 0;
+ protected:
+  ~stage() = default;
 };
+
+/// Calls `visit` on each output of `owner` and then on each input.
+template <class Stage, class Visit>
+void for_each_port(Stage& owner, const Visit& visit) {
+  for (auto& output : owner.outputs) visit(output);
+  for (auto& input : owner.inputs) visit(input);
+}
 
 }  // namespace weft::detail

@@ -37,11 +37,11 @@ class caller {
   void copy_box(const dims& extent, std::byte* to, const dims& to_strides, std::byte* from,
                 const dims& from_strides, index_t element_bytes) const;
 
-  void loop(loop_function kernel, const loop_call& arguments, std::size_t input_count) const {
+  void loop(loop_function kernel, const loop_call& arguments, std::size_t operands) const {
     kernel(arguments);
     if (notes_ == nullptr) return;
     loop_call kept = arguments;
-    kept.inputs = notes_->keep(std::span(arguments.inputs, input_count));
+    kept.operands = notes_->keep(std::span(arguments.operands, operands));
     notes_->add([=] { kernel(kept); });
   }
 

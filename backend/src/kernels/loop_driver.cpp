@@ -1,244 +1,272 @@
 // Cuts a box into the calls that a generated loop accepts.
 #include "kernels/loop_driver.hpp"
 
-#include "kernels/walk.hpp"
+#include "support/mechanisms.hpp"
+
+#include <optional>
 
 namespace weft::detail {
 namespace {
 
-constexpr index_t buffer_elements = loop_buffer_bytes / 8;
-
 // A transposed operand is read in blocks with this many rows: one cache line of floats.
 constexpr index_t transposed_rows = 16;
 
-bool is_one_element(const block& rows) { return rows.row_stride == 0 && rows.column_stride == 0; }
+// Starting a row costs about as much as a vector or two. From this many on, that hardly shows.
+constexpr index_t vectors_in_a_long_row = 8;
 
-/// Runs a loop over two-dimensional blocks, given by each operand's `rows`.
-class block_driver {
- public:
-  block_driver(const loop_kernel& kernel, const caller& call, std::span<loop_operand> operands,
-               std::byte* workspace, bool by_rows, lookahead* ahead)
-      : kernel_(kernel),
-        by_rows_(by_rows),
-        ahead_(ahead),
-        call_(call),
-        operands_(operands),
-        buffers_(workspace),
-        inputs_(reinterpret_cast<loop_input*>(buffer(operands.size()))) {}
+// A buffer that serves this many rows costs little to fill.
+constexpr index_t rows_worth_a_buffer = 8;
 
-  /// Runs `layers.extent` blocks, each a step on that axis after the last.
-  void run(walk_axis layers, index_t rows, index_t columns) {
-    const bool direct = aim_directly(columns);
-    for (index_t layer = 1;; ++layer) {
-      if (direct) {
-        call_long_kernel(rows, columns, operands_[0].rows);
-      } else {
-        run_buffered(rows, columns);
-      }
-      if (layer == layers.extent) return;
-      for (loop_operand& each : operands_) each.rows.data += (*each.strides)[layers.axis];
-      for (std::size_t k = 1; direct && k < operands_.size(); ++k)
-        inputs_[k - 1].data = operands_[k].rows.data;
-    }
-  }
+// How far a costly loop prefetches ahead of its stores.
+constexpr index_t output_fetch_bytes = 2048;
 
- private:
-  /// The overlapping last vector would read what the one before it has just written.
-  index_t unsafe_tail(index_t columns) const {
-    const bool in_place = std::ranges::any_of(operands_.subspan(1), [&](const loop_operand& each) {
-      return each.rows.data == operands_[0].rows.data;
-    });
-    return in_place ? columns % kernel_.lanes : 0;
-  }
-
-  /// Points the loop straight at the operands, if it can take them as they are.
-  bool aim_directly(index_t columns) {
-    const auto is_readable = [&](const loop_operand& each) {
-      return each.rows.column_stride == each.element_bytes || is_scalar(each);
-    };
-    if (columns < kernel_.lanes || !std::ranges::all_of(operands_, is_readable)) return false;
-    for (std::size_t k = 1; k < operands_.size(); ++k) {
-      const block& from = operands_[k].rows;
-      inputs_[k - 1] = {from.data, from.row_stride, from.column_stride};
-    }
-    return unsafe_tail(columns) == 0;
-  }
-
-  void run_buffered(index_t rows, index_t columns) {
-    const index_t tail = columns < kernel_.lanes ? columns : unsafe_tail(columns);
-    if (tail < columns) run_long(rows, columns - tail);
-    if (tail > 0) run_short(rows, columns - tail, tail);
-  }
-
-  std::byte* buffer(std::size_t operand) const {
-    return buffers_ + static_cast<index_t>(operand) * loop_buffer_bytes;
-  }
-
-  /// Whether the loop for long rows reads just one element of each row.
-  bool is_scalar(const loop_operand& input) const {
-    return input.kind == input_kind::uniform || (by_rows_ && input.kind == input_kind::grouped);
-  }
-
-  void call_long_kernel(index_t rows, index_t columns, const block& to) const {
-    loop_call arguments{rows, columns, to.data, to.row_stride, inputs_};
-    if (ahead_ != nullptr) {
-      arguments.ahead =
-          plan_prefetches(ahead_, rows * columns, rows * ceil_div(columns, kernel_.lanes));
-    }
-    call_.loop(by_rows_ ? kernel_.run_by_rows : kernel_.run, arguments, operands_.size() - 1);
-  }
-
-  /// The operand's buffer as rows of `columns` elements, end to end.
-  block packed(std::size_t operand, index_t columns) const {
-    const index_t size = operands_[operand].element_bytes;
-    return {buffer(operand), columns * size, size};
-  }
-
-  /// Copies into the operand's buffer, unless the call before has left the same elements there.
-  block buffered(std::size_t operand, const block& from, index_t rows, index_t columns) {
-    loop_operand& input = operands_[operand];
-    const block to = packed(operand, columns);
-    if (input.buffered_from != from.data) call_.copy(to, from, rows, columns, input.element_bytes);
-    input.buffered_from = from.data;
-    return to;
-  }
-
-  /// Forgets what the buffers hold when the calls change shape.
-  void expect(index_t rows, index_t columns) {
-    if (rows == last_rows_ && columns == last_columns_) return;
-    for (loop_operand& each : operands_) each.buffered_from = nullptr;
-    last_rows_ = rows;
-    last_columns_ = columns;
-  }
-
-  void run_long(index_t rows, index_t columns) {
-    index_t row_step = rows;
-    index_t column_step = columns;
-    for (const loop_operand& each : operands_) {
-      if (each.rows.column_stride == each.element_bytes || is_one_element(each.rows) ||
-          is_scalar(each))
-        continue;
-      row_step = std::min(row_step, buffer_elements / kernel_.lanes);
-      if (each.rows.column_stride == 0) continue;
-      // Leaves room for the last block to take a remainder that is shorter than a vector.
-      row_step = std::min({row_step, transposed_rows, buffer_elements / (2 * kernel_.lanes)});
-      column_step =
-          (buffer_elements / row_step - kernel_.lanes + 1) / kernel_.lanes * kernel_.lanes;
-    }
-    for (index_t row = 0; row < rows; row += row_step) {
-      for (index_t column = 0, width = 0; column < columns; column += width) {
-        width = columns - column < column_step + kernel_.lanes ? columns - column : column_step;
-        call_long(row, column, std::min(row_step, rows - row), width);
-      }
-    }
-  }
-
-  void call_long(index_t row, index_t column, index_t rows, index_t columns) {
-    expect(rows, columns);
-    for (std::size_t k = 1; k < operands_.size(); ++k) {
-      block from = operands_[k].rows.at(row, column);
-      const bool repeats = from.column_stride == 0;
-      if (from.column_stride != operands_[k].element_bytes && !is_scalar(operands_[k])) {
-        const bool same_rows = from.row_stride == 0;
-        from = buffered(k, from, same_rows ? 1 : rows, repeats ? kernel_.lanes : columns);
-        if (same_rows) from.row_stride = 0;
-      }
-      inputs_[k - 1] = {from.data, from.row_stride, repeats ? 0 : operands_[k].element_bytes};
-    }
-    const block to = operands_[0].rows.at(row, column);
-    const bool direct = to.column_stride == operands_[0].element_bytes;
-    const block written = direct ? to : packed(0, columns);
-    call_long_kernel(rows, columns, written);
-    if (!direct) call_.copy(to, written, rows, columns, operands_[0].element_bytes);
-  }
-
-  /// Lays rows shorter than a vector end to end.
-  void run_short(index_t rows, index_t column, index_t columns) {
-    // A multiple of the lanes, if that many rows fit, makes whole vectors of all but the last call.
-    const index_t most = buffer_elements / columns;
-    const index_t row_step = most < kernel_.lanes ? most : most / kernel_.lanes * kernel_.lanes;
-    for (index_t row = 0; row < rows; row += row_step) {
-      call_short(row, column, std::min(row_step, rows - row), columns);
-    }
-  }
-
-  void call_short(index_t row, index_t column, index_t rows, index_t columns) {
-    expect(rows, columns);
-    const index_t count = rows * columns;
-    const auto is_flat = [&](std::size_t k) {
-      const block& at = operands_[k].rows;
-      return count % kernel_.lanes == 0 && at.column_stride == operands_[k].element_bytes &&
-             at.row_stride == columns * at.column_stride;
-    };
-    for (std::size_t k = 1; k < operands_.size(); ++k) {
-      block from = operands_[k].rows.at(row, column);
-      const bool uniform = operands_[k].kind == input_kind::uniform;
-      if (!is_flat(k) && !uniform) from = buffered(k, from, rows, columns);
-      if (count < kernel_.lanes && !uniform) {
-        // Spare lanes repeat a real element, since a user's function will see them.
-        call_.copy(from.at(0, count), {from.data, 0, 0}, 1, kernel_.lanes - count,
-                   from.column_stride);
-      }
-      inputs_[k - 1] = {from.data, 0, operands_[k].element_bytes};
-    }
-    const block to = operands_[0].rows.at(row, column);
-    const block written = is_flat(0) ? to : packed(0, columns);
-    call_.loop(kernel_.run, {1, std::max(count, kernel_.lanes), written.data, 0, inputs_},
-               operands_.size() - 1);
-    if (!is_flat(0)) call_.copy(to, written, rows, columns, operands_[0].element_bytes);
-  }
-
-  const loop_kernel& kernel_;
-  bool by_rows_;
-  lookahead* ahead_;
-  const caller& call_;
-  std::span<loop_operand> operands_;
-  std::byte* buffers_;
-  loop_input* inputs_;
-  index_t last_rows_ = 0;
-  index_t last_columns_ = 0;
-};
+/// The one stride at which `strides` go through `box` in row-major order, if there is one.
+std::optional<index_t> single_stride(const dims& box, const dims& strides) {
+  walk axes = walk::over(box, strides);
+  if (axes.rank() > 1) return std::nullopt;
+  return strides[axes.take_innermost().axis];
+}
 
 }  // namespace
 
-void drive_loop(const loop_kernel& kernel, const caller& call, const dims& extent,
-                std::span<loop_operand> operands, std::byte* workspace, lookahead* ahead) {
+loop_driver::loop_driver(const loop_kernel& kernel, const caller& call,
+                         std::span<loop_operand> operands, std::size_t results,
+                         std::byte* workspace, lookahead* ahead, index_t buffer_bytes)
+    : kernel_(kernel),
+      call_(call),
+      operands_(operands),
+      results_(results),
+      workspace_(workspace),
+      ahead_(ahead),
+      buffer_bytes_(buffer_bytes),
+      pointers_(reinterpret_cast<loop_pointer*>(buffer(operands.size()))) {
+  const auto is_wide = [](const loop_operand& each) {
+    return !each.opaque && each.element_bytes > 4;
+  };
+  capacity_ = std::ranges::any_of(operands, is_wide) ? buffer_bytes / 8 : buffer_bytes / 4;
+}
+
+void loop_driver::run(const dims& extent) {
   walk outer(extent, [&](int axis, walk_axis inner) {
-    return std::ranges::all_of(operands, [&](const loop_operand& each) {
+    return std::ranges::all_of(operands_, [&](const loop_operand& each) {
       return walk::joins(*each.strides, axis, inner);
     });
   });
+  const loop_operand& first = operands_[0];
+  const walk_axis columns = outer.take_best(
+      [&](walk_axis along) { return first.stride(along) == first.element_bytes ? 2 : 1; });
+  if (columns.extent < kernel_.lanes || gains_by_flattening(columns, outer)) {
+    run_short_rows(columns, outer);
+  } else {
+    run_long_rows(columns, outer);
+  }
+}
 
-  const walk_axis columns = outer.take_best([&](walk_axis along) {
-    return 1 + ((*operands[0].strides)[along.axis] == operands[0].element_bytes ? 1 : 0);
-  });
-  // Rows should be many, and run along the contiguous axis of any transposed operand.
-  const auto transposed_operands = [&](walk_axis along) {
-    return std::ranges::count_if(operands, [&](const loop_operand& each) {
-      const dims& strides = *each.strides;
-      return strides[along.axis] == each.element_bytes &&
-             std::abs(strides[columns.axis]) > each.element_bytes;
-    });
+/// Whether rows of a few vectors should rather be laid end to end.
+bool loop_driver::gains_by_flattening(walk_axis columns, walk outer) const {
+  if (columns.extent >= vectors_in_a_long_row * kernel_.lanes || outer.rank() == 0) return false;
+  const walk_axis groups = outer.take_innermost();
+  const walk_axis rows = outer.take_innermost();
+  const auto continues = [&](const loop_operand& each) {
+    return groups.axis < columns.axis && walk::joins(*each.strides, groups.axis, columns);
   };
-  const walk_axis rows = outer.take_best([&](walk_axis along) {
-    const index_t enough = ceil_div(buffer_elements, columns.extent);
-    return std::min(along.extent, enough) + enough * transposed_operands(along);
-  });
+  if (!continues(operands_[0])) return false;
+  // The last vector of a row overlaps the one before, which wastes much of a short one.
+  if (columns.extent < 2 * kernel_.lanes && columns.extent != kernel_.lanes) return true;
+  return rows.extent >= rows_worth_a_buffer &&
+         std::ranges::all_of(operands_, [&](const loop_operand& each) {
+           return continues(each) || each.stride(rows) == 0;
+         });
+}
 
-  const bool by_rows =
-      kernel.run_by_rows != nullptr &&
-      std::ranges::none_of(operands, [&](const loop_operand& each) {
-        return each.kind == input_kind::grouped && (*each.strides)[columns.axis] != 0;
-      });
-  const walk_axis layers = outer.take_innermost();
-  block_driver driver(kernel, call, operands, workspace, by_rows, ahead);
-  outer.for_each([&] {
-    for (loop_operand& each : operands) {
-      const dims& strides = *each.strides;
-      each.rows = {each.data + outer.offset(strides), strides[rows.axis], strides[columns.axis]};
+/// Lays the short rows of the next axis end to end, and if that is still little, of the one after.
+void loop_driver::run_short_rows(walk_axis columns, walk outer) {
+  dims box(operands_[0].strides->rank(), 1);
+  const auto take = [&](walk_axis along, index_t count) {
+    if (along.extent > 1) box[along.axis] = count;
+  };
+  take(columns, columns.extent);
+  walk_axis groups = outer.take_innermost();
+  while (outer.rank() > 0 && volume(box) * groups.extent < vectors_in_a_long_row * kernel_.lanes) {
+    take(groups, groups.extent);
+    groups = outer.take_innermost();
+  }
+  // A multiple of the lanes, if so many fit, makes whole vectors of all but the last call.
+  const index_t most = std::max<index_t>(capacity_ / volume(box), 1);
+  const index_t step = most < kernel_.lanes ? most : most / kernel_.lanes * kernel_.lanes;
+  const walk_axis rows = outer.take_innermost();
+  for_each_position(outer, [&] {
+    for (index_t done = 0; done < groups.extent; done += step) {
+      take(groups, std::min(step, groups.extent - done));
+      run_flattened(box, rows);
+      move(groups, step);
     }
-    driver.run(layers, rows.extent, columns.extent);
+    move(groups, -round_up(groups.extent, step));
   });
+}
+
+void loop_driver::run_flattened(const dims& box, walk_axis rows) {
+  const index_t count = volume(box);
+  const bool is_short = count < kernel_.lanes;
+  // A tail that overlaps the vector before it would read what that one has just written.
+  const bool spares_inputs = count % kernel_.lanes != 0 && is_in_place();
+  index_t step = is_short ? 1 : rows.extent;
+  for (std::size_t k = 0; k < operands_.size(); ++k) {
+    loop_operand& each = operands_[k];
+    each.flat_stride = each.opaque ? 0 : single_stride(box, *each.strides).value_or(-1);
+    const bool is_whole = each.flat_stride == each.element_bytes && !is_short;
+    each.buffered = !each.opaque && (k < results_ ? !is_whole || spares_inputs
+                                                  : !is_whole && each.flat_stride != 0);
+    if (each.buffered && each.stride(rows) != 0) step = std::min(step, capacity_ / count);
+  }
+  for (index_t done = 0; done < rows.extent; done += step) {
+    call_flattened(box, {rows.axis, std::min(step, rows.extent - done)});
+    move(rows, step);
+  }
+  move(rows, -round_up(rows.extent, step));
+}
+
+void loop_driver::call_flattened(const dims& box, walk_axis rows) {
+  const index_t count = volume(box);
+  const index_t filler = std::max<index_t>(kernel_.lanes - count, 0);
+  forget_unless(rows.extent, -count);
+  const auto copy = [&](std::size_t k, bool outwards) {
+    const loop_operand& each = operands_[k];
+    dims extent = box;
+    dims strides = dense_strides(box, each.element_bytes);
+    if (rows.extent > 1 && each.stride(rows) != 0) {
+      extent[rows.axis] = rows.extent;
+      strides[rows.axis] = count * each.element_bytes;
+    }
+    std::byte* const held = buffer(k) + filler * each.element_bytes;
+    if (outwards)
+      return call_.copy_box(extent, each.data, *each.strides, held, strides, each.element_bytes);
+    call_.copy_box(extent, held, strides, each.data, *each.strides, each.element_bytes);
+    // Spare lanes repeat a real element, since a user's function will see them.
+    if (filler > 0)
+      call_.copy({buffer(k), 0, each.element_bytes}, {held, 0, 0}, 1, filler, each.element_bytes);
+  };
+  for (std::size_t k = 0; k < operands_.size(); ++k) {
+    loop_operand& each = operands_[k];
+    pointers_[k] = {each.data, each.stride(rows), each.flat_stride};
+    if (!each.buffered) continue;
+    pointers_[k] = {buffer(k), each.stride(rows) == 0 ? 0 : count * each.element_bytes,
+                    each.element_bytes};
+    if (k >= results_ && std::exchange(each.buffered_from, each.data) != each.data) copy(k, false);
+  }
+  call_kernel(rows.extent, count + filler, filler);
+  for (std::size_t k = 0; k < results_; ++k) {
+    if (operands_[k].buffered) copy(k, true);
+  }
+}
+
+void loop_driver::run_long_rows(walk_axis columns, walk outer) {
+  // Rows should be many, and run along the contiguous axis of any transposed operand.
+  const index_t enough = ceil_div(capacity_, columns.extent);
+  const walk_axis rows = outer.take_best([&](walk_axis along) {
+    const auto is_transposed = [&](const loop_operand& each) {
+      return each.stride(along) == each.element_bytes &&
+             std::abs(each.stride(columns)) > each.element_bytes;
+    };
+    return std::min(along.extent, enough) +
+           enough * std::ranges::count_if(operands_, is_transposed);
+  });
+  for (std::size_t k = 0; k < operands_.size(); ++k)
+    operands_[k].buffered = !is_readable(k, columns);
+  for_each_position(outer, [&] { run_plane(rows, columns); });
+}
+
+void loop_driver::run_plane(walk_axis rows, walk_axis columns) {
+  const index_t lanes = kernel_.lanes;
+  const auto cover = [&](index_t first, index_t end, bool is_buffered, bool spares_inputs) {
+    index_t row_step = rows.extent;
+    index_t column_step = end - first;
+    if (is_buffered) {
+      // Leaves room for the last piece to take a remainder that is shorter than a vector.
+      row_step = std::min({row_step, transposed_rows, capacity_ / (2 * lanes)});
+      column_step = (capacity_ / row_step - lanes + 1) / lanes * lanes;
+    }
+    for (index_t row = 0; row < rows.extent; row += row_step) {
+      for (index_t column = first, width = 0; column < end; column += width) {
+        width = end - column < column_step + lanes ? end - column : column_step;
+        call_on_piece(rows, columns, {row, column, std::min(row_step, rows.extent - row), width},
+                      spares_inputs);
+      }
+    }
+  };
+  // In place, the last two vectors overlap, so their results wait in a buffer until both are read.
+  const index_t rest = columns.extent % lanes;
+  const index_t tail = rest != 0 && is_in_place() ? lanes + rest : 0;
+  if (tail < columns.extent)
+    cover(0, columns.extent - tail, std::ranges::any_of(operands_, &loop_operand::buffered), false);
+  if (tail > 0) cover(columns.extent - tail, columns.extent, true, true);
+}
+
+void loop_driver::call_on_piece(walk_axis rows, walk_axis columns, piece part, bool spares_inputs) {
+  forget_unless(part.rows, part.columns);
+  const auto own = [&](std::size_t k) {
+    const loop_operand& each = operands_[k];
+    return block{each.data, each.stride(rows), each.stride(columns)}.at(part.row, part.column);
+  };
+  const auto held = [&](std::size_t k) {
+    const index_t size = operands_[k].element_bytes;
+    return block{buffer(k), operands_[k].stride(rows) == 0 ? 0 : part.columns * size, size};
+  };
+  for (std::size_t k = 0; k < operands_.size(); ++k) {
+    loop_operand& each = operands_[k];
+    const block at = each.buffered || (spares_inputs && k < results_) ? held(k) : own(k);
+    pointers_[k] = {at.data, at.row_stride, at.column_stride};
+    if (k < results_ || !each.buffered ||
+        std::exchange(each.buffered_from, own(k).data) == own(k).data)
+      continue;
+    call_.copy(at, own(k), at.row_stride == 0 ? 1 : part.rows, part.columns, each.element_bytes);
+  }
+  call_kernel(part.rows, part.columns);
+  for (std::size_t k = 0; k < results_; ++k) {
+    if (!operands_[k].buffered && !spares_inputs) continue;
+    call_.copy(own(k), held(k), part.rows, part.columns, operands_[k].element_bytes);
+  }
+}
+
+void loop_driver::call_kernel(index_t rows, index_t columns, index_t filler) {
+  loop_call arguments{rows, columns, pointers_, filler};
+  if (is_on(mechanism::output_prefetch)) arguments.output_fetch_bytes = output_fetch_bytes;
+  if (ahead_ != nullptr) {
+    arguments.ahead =
+        plan_prefetches(ahead_, rows * columns, rows * ceil_div(columns, kernel_.lanes));
+  }
+  call_.loop(kernel_.run, arguments, operands_.size());
+}
+
+/// Moves the operands to each position of `outer` in turn, and then back.
+template <class Visit>
+void loop_driver::for_each_position(walk& outer, const Visit& visit) {
+  if (outer.rank() == 0) return visit();
+  walk inner = outer;
+  const walk_axis along = inner.take_outermost();
+  for (index_t k = 0; k < along.extent; ++k, move(along, 1)) for_each_position(inner, visit);
+  move(along, -along.extent);
+}
+
+void loop_driver::move(walk_axis along, index_t steps) {
+  for (loop_operand& each : operands_) each.data += steps * each.stride(along);
+}
+
+/// A buffer is filled again only if its source has moved, or the calls have changed shape.
+void loop_driver::forget_unless(index_t rows, index_t columns) {
+  if (std::exchange(buffered_shape_, {rows, columns}) == std::pair{rows, columns}) return;
+  for (loop_operand& each : operands_) each.buffered_from = nullptr;
+}
+
+bool loop_driver::is_in_place() const {
+  const auto results = operands_.first(results_);
+  return std::ranges::find_first_of(results, operands_.subspan(results_), {}, &loop_operand::data,
+                                    &loop_operand::data) != results.end();
+}
+
+bool loop_driver::is_readable(std::size_t k, walk_axis columns) const {
+  const index_t stride = operands_[k].stride(columns);
+  return stride == operands_[k].element_bytes || (k >= results_ && stride == 0);
 }
 
 }  // namespace weft::detail

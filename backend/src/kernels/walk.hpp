@@ -42,6 +42,8 @@ class walk {
   /// Removes the innermost axis, for the caller to loop over.
   walk_axis take_innermost() { return rank() == 0 ? walk_axis{} : axes_.erase(rank() - 1); }
 
+  walk_axis take_outermost() { return axes_.erase(0); }
+
   /// Removes the axis with the highest positive `score`, the innermost among equals.
   template <class Score>
   walk_axis take_best(const Score& score) {

@@ -3,6 +3,8 @@
 #include "support/overlap.hpp"
 #include "support/threads.hpp"
 
+#include <cstring>
+
 namespace weft::detail {
 namespace {
 
@@ -25,7 +27,7 @@ std::byte* bytes_of(const direct_operand& x) {
   return static_cast<std::byte*>(const_cast<void*>(x.data));
 }
 
-void drive(target_id target, const loop_body& body, std::span<const direct_operand> operands) {
+void drive(target_id target, const loop_kernel& kernel, std::span<const direct_operand> operands) {
   const int rank = static_cast<int>(operands[0].shape.size());
   std::array<dims, most_operands> strides;
   std::array<loop_operand, most_operands> driven{};
@@ -35,45 +37,56 @@ void drive(target_id target, const loop_body& body, std::span<const direct_opera
     for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
       strides[k].push_back(x.shape[axis] == 1 ? 0 : x.strides[axis] * x.element_bytes);
     }
-    driven[k] = {bytes_of(x), &strides[k], x.element_bytes,
-                 k > 0 && x.shape.empty() ? input_kind::uniform : input_kind::streamed};
+    driven[k] = {bytes_of(x), &strides[k], x.element_bytes, k > 0 && x.shape.empty()};
   }
-  alignas(64) std::byte workspace[loop_workspace_bytes(most_operands)];
-  drive_loop(body.kernel, caller(target), operands[0].shape,
-             std::span(driven).first(operands.size()), workspace);
+  alignas(64) std::byte workspace[loop_driver::workspace_bytes(most_operands)];
+  const caller call(target);
+  loop_driver(kernel, call, std::span(driven).first(operands.size()), 1, workspace)
+      .run(operands[0].shape);
 }
 
 }  // namespace
 
-bool run_directly(const options& settings, target_id target, const loop_body& body,
+bool inputs_agree(std::span<const direct_operand> inputs, std::span<const int> sources) {
+  return std::ranges::equal(inputs, sources, [&](const direct_operand& a, int source) {
+    const direct_operand& b = inputs.begin()[source];
+    return a.shape.empty()
+               ? std::memcmp(a.data, b.data, static_cast<std::size_t>(a.element_bytes)) == 0
+               : a.data == b.data && std::ranges::equal(a.shape, b.shape) &&
+                     std::ranges::equal(a.strides, b.strides);
+  });
+}
+
+bool run_directly(const options& settings, target_id target, const loop_kernel& kernel,
                   std::span<const direct_operand> operands) {
   const direct_operand& output = operands[0];
   const index_t count = volume(output.shape);
   const bool is_serial =
       settings.threads == 1 ||
       (settings.threads >= 0 &&
-       static_cast<double>(count) * cycles_per_element(body) < 2 * cycles_worth_a_thread);
+       static_cast<double>(count) * cycles_per_element(kernel) < 2 * cycles_worth_a_thread);
   if (!is_serial || settings.tile_bytes != 0 || settings.flush_denormals || count == 0 ||
       !is_dense(output, count)) {
     return false;
   }
   const address_range written = reach_of(output);
-  loop_input inputs[max_direct_inputs];
-  bool is_one_row = count >= body.kernel.lanes;
+  loop_pointer pointers[most_operands];
+  pointers[0] = {bytes_of(output), 0, output.element_bytes};
+  bool is_one_row = count >= kernel.lanes;
   for (std::size_t k = 1; k < operands.size(); ++k) {
     const direct_operand& x = operands[k];
     const bool dense = is_dense(x, count);
     if (written.meets(reach_of(x))) {
       if (!dense || x.data != output.data || x.element_bytes != output.element_bytes) return false;
-      is_one_row = is_one_row && count % body.kernel.lanes == 0;
+      is_one_row = is_one_row && count % kernel.lanes == 0;
     }
     is_one_row = is_one_row && (dense || x.shape.empty());
-    inputs[k - 1] = {bytes_of(x), 0, x.element_bytes};
+    pointers[k] = {bytes_of(x), 0, x.element_bytes};
   }
   if (is_one_row) {
-    body.kernel.run({1, count, bytes_of(output), 0, inputs});
+    kernel.run({1, count, pointers});
   } else {
-    drive(target, body, operands);
+    drive(target, kernel, operands);
   }
   return true;
 }

@@ -1,8 +1,11 @@
-// Describes a program: its passes, its buffers, and the work that today's lengths leave it.
+// Describes a plan: its passes, its buffers, and the work that today's lengths leave it.
 #include "runtime/plan_body.hpp"
 
+#include <range/v3/numeric/accumulate.hpp>
 #include <range/v3/range/conversion.hpp>
 #include <range/v3/view/iota.hpp>
+#include <range/v3/view/map.hpp>
+#include <range/v3/view/zip.hpp>
 
 #include <iomanip>
 #include <map>
@@ -19,134 +22,131 @@ struct work_done {
   index_t written = 0;
 };
 
-std::vector<work_done> count_work(program& schedule) {
-  schedule.run_checks();
-  std::vector<work_done> counts(schedule.stages().stages.size());
+std::vector<work_done> count_work(plan_body& body) {
+  body.run_checks();
+  const schedule& plan = body.plan();
+  std::vector<work_done> counts(plan.stages.size());
   const auto count = [&](const stage& owner, const task& work) {
     counts[static_cast<std::size_t>(owner.id)].computed += volume(work.live);
     counts[static_cast<std::size_t>(owner.id)].written += volume(work.extent);
   };
-  for (const wave& within : schedule.waves()) {
-    for (const pass& each : within.passes) {
-      for (const index_t tile : ranges::views::iota(index_t{0}, each.tiles())) {
-        schedule.for_each_task(each, tile, schedule.worker_for(within, 0, {}), count);
-      }
-    }
+  for (const pass& each : plan.passes) {
+    const tile_walker walker = body.walker(plan.waves[0], 0, {});
+    for (const index_t tile : ranges::views::iota(index_t{0}, each.tiles()))
+      walker.for_each_task(each, tile, count);
   }
   return counts;
 }
 
 /// The bytes of a value that a stage touches if it runs on `indices` of its domain. A value that
 /// the stage reads again and again counts whole, unless the stage's padding runs through it.
-index_t touched_bytes(const graph& stages, const stage& owner, const port& through,
+index_t touched_bytes(const schedule& plan, const stage& owner, const port& through,
                       index_t indices) {
-  const value& touched = stages[through.value];
+  const value& touched = (*plan.of)[through.value];
   if (indices == 0) return 0;
   index_t elements = 1;
   for (int axis = 0; axis < touched.memory.shape.rank(); ++axis) {
-    const bool repeats = touched.where == place::input && touched.memory.strides[axis] == 0;
+    const bool repeats = touched.from == origin::input && touched.memory.strides[axis] == 0;
     elements *= repeats ? 1 : touched.memory.shape[axis];
   }
   const auto runs_through = [&](const limit& end) {
     return through.map[end.axis == whole_sample ? std::max(end.batch_axis, 0) : end.axis].axis >= 0;
   };
-  const bool shrinks = std::ranges::any_of(owner.demands, runs_through) ||
+  const bool shrinks = std::ranges::any_of(plan[owner].demands, runs_through) ||
                        std::ranges::any_of(owner.paddings, runs_through);
   const double share =
       shrinks ? static_cast<double>(indices) / static_cast<double>(volume(owner.domain)) : 1;
   return static_cast<index_t>(share * static_cast<double>(elements * touched.element_bytes));
 }
 
-index_t bytes_moved(const graph& stages, const pass& moving, const std::vector<work_done>& counts) {
-  std::map<value_id, index_t> reads;
-  std::map<value_id, index_t> writes;
+index_t bytes_moved(const schedule& plan, const pass& moving,
+                    const std::vector<work_done>& counts) {
+  std::map<std::pair<value_id, bool>, index_t> bytes;  // For each value, read or written
   for (const stage* each : moving.stages) {
-    const work_done& done = counts[static_cast<std::size_t>(each->id)];
-    for_each_port(*each, [&](const port& through) {
-      const value_id home = stages.home_of(through.value);
-      const stage* producer = stages[through.value].producer;
-      const bool is_output = &through == &each->output;
-      if (stages[home].where == place::tile) return;
-      if (!is_output && producer != nullptr && producer->pass == each->pass) return;
-      index_t& bytes = (is_output ? writes : reads)[home];
-      bytes = std::max(
-          bytes, touched_bytes(stages, *each, through, is_output ? done.written : done.computed));
-    });
+    const auto note = [&](const port& through, bool writes) {
+      const work_done& done = counts[static_cast<std::size_t>(each->id)];
+      const value_id home = plan.home_of(through.value);
+      if (plan[home].where == place::tile) return;
+      index_t& most = bytes[{home, writes}];
+      most = std::max(most,
+                      touched_bytes(plan, *each, through, writes ? done.written : done.computed));
+    };
+    for (const port& output : each->outputs) note(output, true);
+    for (const port& input : each->inputs) {
+      const stage* producer = (*plan.of)[input.value].producer;
+      if (producer == nullptr || &plan.pass_of(*producer) != &moving) note(input, false);
+    }
   }
-  index_t total = 0;
-  for (const auto& [id, bytes] : reads) total += bytes;
-  for (const auto& [id, bytes] : writes) total += bytes;
-  return total;
+  return ranges::accumulate(bytes | ranges::views::values, index_t{0});
 }
 
-explanation::stage describe(const stage& each, const pass& within, const work_done& done) {
+explanation::stage describe(const schedule& plan, const stage& each, const work_done& done,
+                            double seconds) {
   dims tile = each.domain;
-  for (int k = 0; k < within.loops.rank(); ++k) {
-    const auto [axis, unit] = each.cuts[k];
-    tile[axis] = std::min(tile[axis], within.loops[k].tile * unit);
+  for (const auto& [along, at] : ranges::views::zip(plan.pass_of(each).loops, plan[each].cuts)) {
+    tile[at.axis] = std::min(tile[at.axis], along.tile * at.unit);
   }
-  return {std::string(each.name), ranges::to_vector(each.domain), ranges::to_vector(tile),
-          done.computed * each.flops_per_index, each.scalar};
+  return {std::string(each.name),  ranges::to_vector(each.domain),
+          ranges::to_vector(tile), done.computed * each.cost.flops,
+          each.cost.is_scalar,     seconds,
+          std::string(each.label)};
 }
 
-void list_buffers(const graph& stages, explanation& report) {
-  for (const stage* each : stages.stages) {
-    const value& result = stages[each->output.value];
+void list_buffers(const schedule& plan, const stage& producer, explanation& report) {
+  const graph& scheduled = *plan.of;
+  for (const port& output : producer.outputs) {
+    const value_slot& slot = plan[output.value];
     const bool is_read_later = std::ranges::any_of(
-        result.readers, [&](const stage* reader) { return reader->pass != each->pass; });
-    const bool lent = result.where == place::borrowed && is_read_later &&
-                      stages[result.lender].where == place::destination &&
-                      stages[result.lender].producer->inputs[0].value != each->output.value;
-    if ((result.where != place::buffer && !lent) || each->kind == role::check) continue;
-    const std::string_view reason = result.reason.empty() ? "a later pass reads it" : result.reason;
-    report.buffers.push_back({std::string(each->name), lent ? 0 : result.bytes(),
+        scheduled[output.value].readers,
+        [&](const stage* reader) { return plan[*reader].pass != plan[producer].pass; });
+    const bool lent = slot.where == place::borrowed && is_read_later &&
+                      scheduled[slot.lender].from == origin::destination &&
+                      scheduled[slot.lender].producer->inputs[0].value != output.value;
+    if ((slot.where != place::buffer && !lent) || producer.kind == role::check) continue;
+    const std::string_view reason = slot.reason.empty() ? "a later pass reads it" : slot.reason;
+    report.buffers.push_back({std::string(producer.name),
+                              lent ? 0 : scheduled[output.value].bytes(),
                               text(reason, lent ? "; the destination holds it meanwhile" : "")});
   }
 }
 
-explanation describe(program& schedule, const std::vector<work_done>& counts,
+explanation describe(const schedule& plan, const std::vector<work_done>& counts,
                      const std::vector<double>& seconds) {
-  const graph& stages = schedule.stages();
   explanation report;
-  const auto add_pass = [&](const pass& each, index_t threads) {
+  for (const pass& each : plan.passes) {
     explanation::pass& described = report.passes.emplace_back();
     described.tiles = each.tiles();
+    const index_t threads = plan.waves[static_cast<std::size_t>(each.wave)].threads;
     described.threads = static_cast<int>(std::min(threads, each.tiles()));
     for (const stage* member : each.stages) {
-      if (member->idle) continue;
+      if (plan[*member].idle) continue;
       const auto id = static_cast<std::size_t>(member->id);
-      explanation::stage& entry =
-          described.stages.emplace_back(describe(*member, each, counts[id]));
-      if (!seconds.empty()) entry.seconds = seconds[id];
-      report.flops += entry.flops;
-      if (member->kind == role::product) report.gemm_flops += entry.flops;
+      described.stages.push_back(
+          describe(plan, *member, counts[id], seconds.empty() ? 0 : seconds[id]));
+      report.flops += described.stages.back().flops;
+      if (member->kind == role::product) report.gemm_flops += described.stages.back().flops;
     }
-    report.bytes_moved += bytes_moved(stages, each, counts);
-  };
-  for (const wave& within : schedule.waves()) {
-    for (const pass& each : within.passes) add_pass(each, within.threads);
+    report.bytes_moved += bytes_moved(plan, each, counts);
   }
-  report.threads = schedule.threads();
-  list_buffers(stages, report);
-  report.scratch_bytes = schedule.scratch_bytes();
-  report.instruction_set = name_of(stages.target);
+  for (const stage* each : plan.of->stages) list_buffers(plan, *each, report);
+  report.threads = plan.threads();
+  report.scratch_bytes = plan.scratch_bytes;
+  report.instruction_set = name_of(plan.of->target);
   return report;
 }
 
 }  // namespace
 
-explanation explain(program& schedule) { return describe(schedule, count_work(schedule), {}); }
+explanation explain(plan_body& body) { return describe(body.plan(), count_work(body), {}); }
 
-explanation profile(program& schedule) {
-  const std::vector<work_done> counts = count_work(schedule);  // The run may change its lengths.
-  return describe(schedule, counts, schedule.run_timed());
+explanation profile(plan_body& body) {
+  const std::vector<work_done> counts = count_work(body);  // The run may change its lengths.
+  return describe(body.plan(), counts, body.run_timed());
 }
 
-bool has_recording(const program& schedule) { return schedule.has_recording(); }
-
-int pass_of(const program& schedule, value_id x) {
-  const stage* producer = schedule.stages()[x].producer;
-  return producer == nullptr || producer->id < 0 ? -1 : producer->pass;
+int pass_of(const plan_body& body, value_id x) {
+  const stage* producer = (*body.plan().of)[x].producer;
+  return producer == nullptr ? -1 : body.plan()[*producer].pass;
 }
 
 }  // namespace detail
@@ -164,8 +164,10 @@ std::ostream& operator<<(std::ostream& stream, const explanation& report) {
     out << "pass " << ++number << ": one loop over " << counted(each.tiles, "tile") << " on "
         << counted(each.threads, "thread") << '\n';
     for (const explanation::stage& member : each.stages) {
-      out << "  " << std::setw(24) << text(member.name, member.scalar ? " (scalar)" : "") << ' '
-          << text(member.shape, " in tiles of ", member.tile);
+      out << "  " << std::setw(24)
+          << text(member.label, member.label.empty() ? "" : ": ", member.name,
+                  member.scalar ? " (scalar)" : "")
+          << ' ' << text(member.shape, " in tiles of ", member.tile);
       if (member.seconds > 0) out << ", " << member.seconds * 1e6 << " us";
       out << '\n';
     }

@@ -1,5 +1,6 @@
-// Works out, from the sinks back, which stages are needed and which parts of them.
-#include "schedule/schedule.hpp"
+// Works out, from the sinks back, which stages the checks need, and which parts of the others
+// anything reads.
+#include "schedule/steps.hpp"
 
 #include <numeric>
 #include <optional>
@@ -26,12 +27,6 @@ limit rescaled(limit end, index_t divisor, index_t multiplier) {
     return only_empty_samples(end);
   }
   return end;
-}
-
-/// A loop with a granule takes only whole ones.
-limit in_granules(const limit& end, const stage& owner) {
-  const index_t granule = end.axis == whole_sample ? 1 : owner.granule[end.axis];
-  return rescaled(end, granule, granule);
 }
 
 bool is_one_to_one(const axis_map& map) { return map.step == 1 && map.divisor == 1; }
@@ -88,9 +83,9 @@ void add_limit(limit_list& ends, const limit& added) {
 }
 
 /// The limits past which `reader` leaves `input` unread.
-limit_list unread_past(const stage& reader, const port& input, std::pmr::memory_resource* arena) {
-  limit_list ends(arena);
-  for (const limit_list* source : {&reader.demands, &reader.paddings}) {
+limit_list unread_past(const schedule& plan, const stage& reader, const port& input) {
+  limit_list ends(plan.of->arena());
+  for (const limit_list* source : {&plan[reader].demands, &reader.paddings}) {
     for (const limit& end : *source) {
       const std::optional<limit> moved = to_value(end, input);
       if (moved) add_limit(ends, *moved);
@@ -99,53 +94,61 @@ limit_list unread_past(const stage& reader, const port& input, std::pmr::memory_
   return ends;
 }
 
-limit_list shared_limits(const limit_list& these, const limit_list& those) {
-  limit_list shared(these.get_allocator());
-  for (const limit& a : these) {
-    for (const limit& b : those) {
-      const std::optional<limit> both = covering(a, b);
-      if (both) add_limit(shared, *both);
+/// Narrows `common` to the limits that `more` shares. Without a value, it takes them all.
+void keep_shared(std::optional<limit_list>& common, limit_list more) {
+  if (!common) return void(common = std::move(more));
+  limit_list shared(more.get_allocator());
+  for (const limit& a : *common) {
+    for (const limit& b : more) {
+      if (const std::optional<limit> both = covering(a, b)) add_limit(shared, *both);
     }
   }
-  return shared;
+  common = std::move(shared);
+}
+
+/// The limits on the domain of `producer` past which no reader needs `output`.
+limit_list demands_on(const schedule& plan, const stage& producer, const port& output) {
+  std::optional<limit_list> unread;
+  for (const stage* reader : (*plan.of)[output.value].readers) {
+    for (const port& input : reader->inputs) {
+      if (input.value == output.value) keep_shared(unread, unread_past(plan, *reader, input));
+    }
+  }
+  limit_list ends(plan.of->arena());
+  if (!unread) return ends;
+  for (const limit& end : *unread) {
+    const std::optional<limit> moved = to_domain(end, output);
+    // Runs of samples start anywhere, which an axis with a granule cannot allow.
+    if (moved && (moved->batch_axis < 0 || producer.wishes.granule[moved->batch_axis] == 1)) {
+      add_limit(ends, *moved);
+    }
+  }
+  return ends;
 }
 
 }  // namespace
 
-void find_needed_stages(graph& stages) {
-  const auto is_dropped = [](const stage* each) { return each->id < 0; };
-  for (stage* each : stages.stages | std::views::reverse) {
-    value& result = stages[each->output.value];
-    std::erase_if(result.readers, is_dropped);
-    if (result.readers.empty() && result.where != place::destination) each->id = -1;
-    each->early = each->kind == role::check || std::ranges::any_of(result.readers, &stage::early);
+schedule find_early_stages(schedule plan, const options&) {
+  for (const stage* each : plan.of->stages | std::views::reverse) {
+    if (each->kind == role::check) plan[*each].early = true;
+    if (!plan[*each].early) continue;
+    for (const port& input : each->inputs) {
+      if (const stage* producer = (*plan.of)[input.value].producer) plan[*producer].early = true;
+    }
   }
-  if (std::erase_if(stages.stages, is_dropped) == 0) return;
-  for (value* each : stages.values) std::erase_if(each->readers, is_dropped);
-  stages.renumber();
+  return plan;
 }
 
-void propagate_demands(graph& stages) {
-  for (stage* producer : stages.stages | std::views::reverse) {
-    if (producer->early) continue;  // It runs before the lengths are known.
+schedule propagate_demands(schedule plan, const options& settings) {
+  if (!settings.fuse) return plan;
+  for (const stage* producer : plan.of->stages | std::views::reverse) {
+    if (plan[*producer].early) continue;  // It runs before the lengths are known.
     std::optional<limit_list> ends;
-    for (const stage* reader : stages[producer->output.value].readers) {
-      for (const port& input : reader->inputs) {
-        if (input.value != producer->output.value) continue;
-        limit_list unread = unread_past(*reader, input, stages.arena);
-        ends = ends ? shared_limits(*ends, unread) : std::move(unread);
-      }
-    }
-    if (!ends) continue;
-    for (const limit& end : *ends) {
-      std::optional<limit> moved = to_domain(end, producer->output);
-      if (moved && producer->kind == role::elementwise) moved = in_granules(*moved, *producer);
-      // Runs of samples start anywhere, which an axis with a granule cannot allow.
-      if (moved && (moved->batch_axis < 0 || producer->granule[moved->batch_axis] == 1)) {
-        add_limit(producer->demands, *moved);
-      }
-    }
+    for (const port& output : producer->outputs)
+      keep_shared(ends, demands_on(plan, *producer, output));
+    plan[*producer].demands = std::move(*ends);
   }
+  return plan;
 }
 
 }  // namespace weft::detail

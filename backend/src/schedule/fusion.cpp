@@ -13,15 +13,16 @@ namespace {
 // Planning time grows with the square of a pass, and a longer one would save nothing more.
 constexpr std::size_t most_stages = 128;
 
-// A result that thousands of passes read must not make planning quadratic.
-constexpr std::size_t most_searched = 512;
+// A result that thousands of passes read must not make planning quadratic, nor a long chain of
+// them overrun the stack.
+constexpr std::size_t most_searched = 256;
 
 // A concat of more parts than this gathers small results, from passes that have nothing in common.
 constexpr std::size_t most_parts = 16;
 
 struct link {
-  stage* first;
-  stage* second;
+  const stage* first;
+  const stage* second;
   value_id shared;
   index_t bytes;
 };
@@ -32,8 +33,8 @@ std::vector<link> links_of(const graph& stages) {
   std::vector<link> links;
   for (value_id id = 0; id < stages.value_count(); ++id) {
     const value& shared = stages[id];
-    stage* sibling = nullptr;
-    for (stage* reader : shared.readers) {
+    const stage* sibling = nullptr;
+    for (const stage* reader : shared.readers) {
       if (shared.producer != nullptr) {
         links.push_back(
             {shared.producer, reader, id, std::min(shared.producer->weight, reader->weight)});
@@ -55,78 +56,76 @@ index_t pieces(const per_axis<loop>& loops) {
   return count;
 }
 
-/// Passes in the making, numbered by `stage::pass`.
+/// Passes in the making, which the stages' slots number.
 class fuser {
  public:
-  explicit fuser(graph& stages) : stages_(stages), groups_(stages.stages.size()) {
-    for (stage* each : stages.stages) adopt(each->id, {each}, find_loops(stages, {&each, 1}));
+  explicit fuser(schedule& plan) : plan_(plan), graph_(*plan.of), drafts_(graph_.stages.size()) {
+    for (const stage* each : graph_.stages) adopt(each->id, {each}, find_loops(graph_, {&each, 1}));
   }
 
   void join(const link& pair) {
-    if (pair.first->pass == pair.second->pass) return;
-    const std::vector<int> parts = between(pair.first->pass, pair.second->pass);
+    if (draft_of(pair.first) == draft_of(pair.second)) return;
+    const std::vector<int> parts = between(draft_of(pair.first), draft_of(pair.second));
     if (parts.empty()) return;
-    std::vector<stage*> members;
+    std::vector<const stage*> members;
     index_t pieces_before = 1;
     for (const int part : parts) {
-      members.insert(members.end(), group(part).members.begin(), group(part).members.end());
-      pieces_before = std::max(pieces_before, pieces(group(part).loops));
+      members.insert(members.end(), at(part).members.begin(), at(part).members.end());
+      pieces_before = std::max(pieces_before, pieces(at(part).loops));
     }
     std::ranges::sort(members, {}, &stage::id);
     loop_nest nest;
     const std::string_view objection = object(members, pieces_before, nest);
     if (!objection.empty()) {
       const bool is_minor = pair.first->weight * minor_share < pair.second->weight;
-      stages_[pair.shared].reason = is_minor ? "many tiles read the same part of it" : objection;
+      plan_[pair.shared].reason = is_minor ? "many tiles read the same part of it" : objection;
       return;
     }
-    for (const int part : parts) group(part) = {};
+    for (const int part : parts) at(part) = {};
     adopt(parts[0], std::move(members), nest);
   }
 
-  pass_list finish() {
-    pass_list passes(stages_.arena);
+  void finish() {
     for (const bool early : {true, false}) {
-      for (const stage* each : stages_.stages) {
-        if (each->early == early) emit(each->pass, passes);
+      for (const stage* each : graph_.stages) {
+        if (plan_[*each].early == early) emit(draft_of(each));
       }
     }
-    return passes;
   }
 
  private:
   struct draft {
-    std::vector<stage*> members;
+    std::vector<const stage*> members;
     per_axis<loop> loops;
     bool emitted = false;
   };
 
-  draft& group(int number) { return groups_[static_cast<std::size_t>(number)]; }
+  draft& at(int number) { return drafts_[static_cast<std::size_t>(number)]; }
+  int draft_of(const stage* member) const { return plan_[*member].pass; }
 
-  void adopt(int number, std::vector<stage*> members, const loop_nest& nest) {
+  void adopt(int number, std::vector<const stage*> members, const loop_nest& nest) {
     for (std::size_t k = 0; k < members.size(); ++k) {
-      members[k]->pass = number;
-      members[k]->cuts = nest.cuts[k];
+      plan_[*members[k]].pass = number;
+      plan_[*members[k]].cuts = nest.cuts[k];
     }
-    group(number) = {std::move(members), nest.loops};
+    at(number) = {std::move(members), nest.loops};
   }
 
   /// Why these stages should not share a pass; empty, with `nest` set, if they should.
-  std::string_view object(const std::vector<stage*>& members, index_t pieces_before,
+  std::string_view object(const std::vector<const stage*>& members, index_t pieces_before,
                           loop_nest& nest) const {
     double cycles = 0;
     for (const stage* each : members) {
-      if (each->kind == role::check || each->early != members[0]->early) {
+      if (each->kind == role::check || plan_[*each].early != plan_[*members[0]].early)
         return needed_by_check;
-      }
       if (members.size() > most_stages ||
           (each->kind != role::elementwise && each->inputs.size() > most_parts)) {
         return "its pass would have too many parts";
       }
       cycles += each->cycles();
     }
-    nest = find_loops(stages_, members);
-    if (tile_footprint(stages_, members, nest).kept > largest_tile_bytes()) {
+    nest = find_loops(graph_, members);
+    if (tile_footprint(plan_, members, nest).kept > largest_tile_bytes()) {
       return "the smallest tile that suits its readers would not fit the cache";
     }
     // This looks at the machine and not at the options, so that threads cannot change the bits.
@@ -138,7 +137,7 @@ class fuser {
     return {};
   }
 
-  /// The two passes and all that must run between them; none if the search grows too long.
+  /// The two drafts and all that must run between them; none if the search grows too long.
   std::vector<int> between(int a, int b) {
     for (const auto& [from, to] : {std::pair{a, b}, std::pair{b, a}}) {
       std::unordered_map<int, bool> leads{{to, true}};
@@ -154,86 +153,83 @@ class fuser {
     return {a, b};
   }
 
+  /// Whether a result of draft `from` reaches one that `leads` marks. It notes each answer there.
   bool leads_on(int from, std::unordered_map<int, bool>& leads) {
     if (const auto [known, is_new] = leads.emplace(from, false); !is_new) return known->second;
     bool found = false;
-    for (const stage* member : group(from).members) {
-      for (const stage* reader : stages_[member->output.value].readers) {
-        if (leads.size() > most_searched) return false;
-        if (reader->pass != from && leads_on(reader->pass, leads)) found = true;
+    for (const stage* member : at(from).members) {
+      for (const port& output : member->outputs) {
+        for (const stage* reader : graph_[output.value].readers) {
+          if (leads.size() > most_searched) return false;
+          if (draft_of(reader) != from && leads_on(draft_of(reader), leads)) found = true;
+        }
       }
     }
     return leads[from] = found;
   }
 
-  void emit(int number, pass_list& passes) {
-    draft& ready = group(number);
+  void emit(int number) {
+    draft& ready = at(number);
     if (std::exchange(ready.emitted, true)) return;
     for (const stage* member : ready.members) {
       for (const port& input : member->inputs) {
-        if (const stage* producer = stages_[input.value].producer) emit(producer->pass, passes);
+        if (const stage* producer = graph_[input.value].producer) emit(draft_of(producer));
       }
     }
-    pass& added = passes.emplace_back(stages_.arena);
+    pass& added = plan_.passes.emplace_back(graph_.arena());
     added.stages.assign(ready.members.begin(), ready.members.end());
     added.loops = ready.loops;
   }
 
-  graph& stages_;
-  std::vector<draft> groups_;
+  schedule& plan_;
+  const graph& graph_;
+  std::vector<draft> drafts_;
 };
 
-/// Whether everything together is one tile's work for one thread.
-bool is_small(const graph& stages) {
-  index_t bytes = 0;
-  double cycles = 0;
-  for (const stage* each : stages.stages) {
-    bytes += std::min(stages[each->output.value].bytes(), usual_tile_bytes() + 1);
-    cycles += each->cycles();
-  }
-  return bytes <= usual_tile_bytes() && cycles < 2 * cycles_worth_a_thread;
-}
-
-pass_list single_tile(graph& stages) {
-  pass_list passes(stages.arena);
-  passes.reserve(3);
+/// One pass for the checks and one for the rest, with no loops.
+void form_single_tiles(schedule& plan) {
+  plan.passes.reserve(3);
   for (const bool early : {true, false}) {
-    pass all(stages.arena);
-    all.stages.reserve(stages.stages.size());
-    for (stage* each : stages.stages) {
-      if (each->early == early) all.stages.push_back(each);
+    pass all(plan.of->arena());
+    all.stages.reserve(plan.of->stages.size());
+    for (const stage* each : plan.of->stages) {
+      if (plan[*each].early == early) all.stages.push_back(each);
     }
-    if (!all.stages.empty()) passes.push_back(std::move(all));
+    if (!all.stages.empty()) plan.passes.push_back(std::move(all));
   }
-  return passes;
-}
-
-pass_list fused(graph& stages, bool fuse) {
-  fuser groups(stages);
-  for (const link& pair : links_of(stages)) {
-    // Unfused, a result is still stored straight in its destination.
-    const bool stores = stages[pair.second->output.value].where == place::destination &&
-                        pair.first->output.value == pair.shared;
-    if (fuse || stores) groups.join(pair);
-  }
-  return groups.finish();
 }
 
 }  // namespace
 
-pass_list form_passes(graph& stages, const options& settings) {
-  const bool needs_no_tiles = settings.fuse && settings.tile_bytes == 0 && is_small(stages);
-  pass_list passes = needs_no_tiles ? single_tile(stages) : fused(stages, settings.fuse);
-  number_passes(passes);
-  return passes;
+bool is_one_tile(const graph& scheduled, const options& settings) {
+  if (!settings.fuse || settings.tile_bytes != 0) return false;
+  const index_t room = usual_tile_bytes();
+  index_t bytes = 0;
+  double cycles = 0;
+  for (const stage* each : scheduled.stages) {
+    for (const port& output : each->outputs)
+      bytes += std::min(scheduled[output.value].bytes(), room + 1);
+    cycles += each->cycles();
+  }
+  return bytes <= room && cycles < 2 * cycles_worth_a_thread;
 }
 
-void number_passes(const pass_list& passes) {
-  int number = 0;
-  for (const pass& each : passes) {
-    for (stage* member : each.stages) member->pass = number;
-    ++number;
+schedule form_passes(schedule plan, const options& settings) {
+  const graph& scheduled = *plan.of;
+  if (is_one_tile(scheduled, settings)) {
+    form_single_tiles(plan);
+  } else {
+    fuser drafts(plan);
+    for (const link& pair : links_of(scheduled)) {
+      // Unfused, a result is still stored straight in its destination.
+      const bool stores =
+          scheduled.is_sink(*pair.second) && scheduled[pair.shared].producer == pair.first;
+      if (settings.fuse || stores) drafts.join(pair);
+    }
+    drafts.finish();
   }
+  plan.number_passes();
+  return plan;
 }
 
 }  // namespace weft::detail

@@ -22,13 +22,13 @@ struct trail {
   bool operator==(const trail&) const = default;
 };
 
-bool contains(std::span<stage* const> members, const stage* wanted) {
+bool contains(std::span<const stage* const> members, const stage* wanted) {
   return wanted != nullptr && std::ranges::binary_search(members, wanted->id, {}, &stage::id);
 }
 
 class tracer {
  public:
-  tracer(const graph& stages, std::span<stage* const> members)
+  tracer(const graph& stages, std::span<const stage* const> members)
       : stages_(stages), members_(members), trails_(members.size()) {}
 
   /// The trail through each member, if one that starts on `axis` of the last reaches them all.
@@ -94,16 +94,17 @@ class tracer {
   }
 
   const graph& stages_;
-  std::span<stage* const> members_;
+  std::span<const stage* const> members_;
   std::vector<trail> trails_;
   std::vector<std::pair<value_id, trail>> values_;
 };
 
 /// The fewest indices of the first stage that are whole granules in every stage, or `extent`.
-index_t step_of(std::span<stage* const> members, const std::vector<trail>& trails, index_t extent) {
+index_t step_of(std::span<const stage* const> members, const std::vector<trail>& trails,
+                index_t extent) {
   index_t step = 1;
   for (std::size_t k = 0; k < members.size() && step < extent; ++k) {
-    const index_t whole = trails[k].denominator * members[k]->granule[trails[k].axis];
+    const index_t whole = trails[k].denominator * members[k]->wishes.granule[trails[k].axis];
     const index_t needed = whole / std::gcd(trails[k].numerator, whole);
     if (__builtin_mul_overflow(step / std::gcd(step, needed), needed, &step)) return extent;
   }
@@ -119,12 +120,12 @@ index_t touched_bytes(const graph& stages, const port& through, const per_axis<c
 
 }  // namespace
 
-loop_nest find_loops(const graph& stages, std::span<stage* const> members) {
+loop_nest find_loops(const graph& stages, std::span<const stage* const> members) {
   loop_nest nest{{}, std::vector<per_axis<cut>>(members.size())};
   const dims& domain = members.back()->domain;
   const index_t heaviest = std::ranges::max(members, {}, &stage::weight)->weight;
   for (int axis = 0; axis < domain.rank(); ++axis) {
-    if (domain[axis] <= members.back()->granule[axis]) continue;
+    if (domain[axis] <= members.back()->wishes.granule[axis]) continue;
     const auto trails = tracer(stages, members).follow(axis);
     if (!trails) continue;
     const index_t step = step_of(members, *trails, domain[axis]);
@@ -140,8 +141,9 @@ loop_nest find_loops(const graph& stages, std::span<stage* const> members) {
       nest.cuts[k].push_back({at.axis, unit});
       if (members[k]->kind != role::product && members[k]->weight * minor_share < heaviest)
         continue;
-      found.least = std::max(found.least, ceil_div(members[k]->least[at.axis], unit));
-      found.preferred = std::max(found.preferred, ceil_div(members[k]->preferred[at.axis], unit));
+      found.least = std::max(found.least, ceil_div(members[k]->wishes.least[at.axis], unit));
+      found.preferred =
+          std::max(found.preferred, ceil_div(members[k]->wishes.preferred[at.axis], unit));
     }
     found.tile = found.least = std::min(found.least, found.count);
     found.preferred = std::clamp(found.preferred, found.least, found.count);
@@ -161,7 +163,7 @@ dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
   return shape;
 }
 
-footprint tile_footprint(const graph& stages, std::span<stage* const> members,
+footprint tile_footprint(const schedule& plan, std::span<const stage* const> members,
                          const loop_nest& nest) {
   struct visit {
     value_id home;
@@ -172,13 +174,13 @@ footprint tile_footprint(const graph& stages, std::span<stage* const> members,
   std::vector<visit> visits;
   for (std::size_t k = 0; k < members.size(); ++k) {
     const stage& member = *members[k];
-    if (member.idle) continue;
+    if (plan[member].idle) continue;
     for_each_port(member, [&](const port& each) {
-      const value_id home = stages.home_of(each.value);
+      const value_id home = plan.home_of(each.value);
       const auto known = std::ranges::find(visits, home, &visit::home);
       if (known == visits.end()) {
         visits.push_back(
-            {home, &member, touched_bytes(stages, each, nest.cuts[k], nest.loops), false});
+            {home, &member, touched_bytes(*plan.of, each, nest.cuts[k], nest.loops), false});
       } else if (known->first != &member) {
         known->revisited = true;
       }

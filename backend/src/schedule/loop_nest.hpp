@@ -1,7 +1,7 @@
 // Finds the loops that a set of stages can share.
 #pragma once
 
-#include "schedule/schedule.hpp"
+#include "schedule/steps.hpp"
 
 #include <span>
 #include <vector>
@@ -18,7 +18,7 @@ struct loop_nest {
 
 /// Every loop along which different tiles need disjoint parts of each value that `members`, which
 /// are sorted by id, pass to one another.
-loop_nest find_loops(const graph& stages, std::span<stage* const> members);
+loop_nest find_loops(const graph& stages, std::span<const stage* const> members);
 
 /// The bytes that stages touch while they work on one tile.
 struct footprint {
@@ -26,7 +26,7 @@ struct footprint {
   index_t passing = 0;  ///< Touched by one only, other than a product, which blocks for itself
 };
 
-footprint tile_footprint(const graph& stages, std::span<stage* const> members,
+footprint tile_footprint(const schedule& plan, std::span<const stage* const> members,
                          const loop_nest& nest);
 
 }  // namespace weft::detail

@@ -1,5 +1,6 @@
 // Decides where each computed value lives. A whole buffer is always right; the rest is thrift.
-#include "schedule/schedule.hpp"
+#include "schedule/steps.hpp"
+#include "support/overlap.hpp"
 
 #include <ranges>
 
@@ -7,79 +8,83 @@ namespace weft::detail {
 namespace {
 
 /// Stages other than loops write only contiguous rows.
-bool can_store_in(const stage& writer, const value& home) {
-  const array_ref& memory = home.memory;
-  return home.where != place::destination || writer.kind == role::elementwise ||
-         memory.shape.rank() == 0 || memory.shape.back() <= 1 ||
-         memory.strides.back() == home.element_bytes;
+bool can_store_in(const stage& writer, const value& destination) {
+  const array_ref& memory = destination.memory;
+  return writer.kind == role::elementwise || memory.shape.rank() == 0 || memory.shape.back() <= 1 ||
+         memory.strides.back() == destination.element_bytes;
 }
 
-void lend(value& borrower, value_id lender) {
+void lend(value_slot& borrower, value_id lender) {
   borrower.where = place::borrowed;
   borrower.lender = lender;
 }
 
 /// Lets the stage before a copy write straight into the copy's output.
-void forward_through(graph& stages, stage& copy) {
-  value& source = stages[copy.inputs[0].value];
-  stage* producer = source.producer;
-  if (producer == nullptr || producer->early || source.where == place::borrowed) return;
-  if (!stages.is_identity(copy, copy.inputs[0]) || !stages.is_identity(copy, copy.output)) return;
-  if (!copy.paddings.empty() && source.readers.size() > 1) return;  // Filling would spoil it.
+void forward_through(schedule& plan, const stage& copy) {
+  const graph& scheduled = *plan.of;
+  const value_id source = copy.inputs[0].value;
+  const stage* producer = scheduled[source].producer;
+  if (producer == nullptr || plan[*producer].early || plan[source].where == place::borrowed) return;
+  if (!scheduled.is_identity(copy, copy.inputs[0]) || !scheduled.is_identity(copy, copy.outputs[0]))
+    return;
+  // Filling the padding would spoil it for the others.
+  if (!copy.paddings.empty() && scheduled[source].readers.size() > 1) return;
 
-  const value& home = stages[stages.home_of(copy.output.value)];
-  if (producer->pass != copy.pass && home.where == place::tile) return;
-  if (source.where != place::tile && home.where == place::tile) return;
-  if (home.where == place::destination &&
-      !(can_store_in(*producer, home) && can_write_early(stages, *producer, *home.producer))) {
+  const value_id home = plan.home_of(copy.outputs[0].value);
+  if (plan[home].where == place::tile && plan[source].where != place::tile) return;
+  if (plan[home].where == place::external &&
+      !(can_store_in(*producer, scheduled[home]) &&
+        can_write_early(plan, *producer, source, *scheduled[home].producer))) {
     return;
   }
-  lend(source, copy.output.value);
-  copy.idle = copy.paddings.empty();
+  lend(plan[source], copy.outputs[0].value);
+  plan[copy].idle = copy.paddings.empty();
 }
 
 /// The first stage that writes the memory of a sink's destination.
-const stage& first_writer(const graph& stages, const stage& sink) {
+const stage& first_writer(const schedule& plan, const stage& sink) {
   const stage* writer = &sink;
-  while (writer->kind == role::copy && stages[writer->inputs[0].value].where == place::borrowed &&
-         stages.home_of(writer->inputs[0].value) == sink.output.value) {
-    writer = stages[writer->inputs[0].value].producer;
+  while (writer->kind == role::copy &&
+         plan.home_of(writer->inputs[0].value) == sink.outputs[0].value) {
+    writer = (*plan.of)[writer->inputs[0].value].producer;
   }
   return *writer;
 }
 
 /// Whether each element of `held` is last read just before the sink's result replaces it.
-bool is_done_with(const graph& stages, value_id held, const stage& writer, const stage& sink) {
-  return std::ranges::all_of(stages[held].readers, [&](const stage* reader) {
-    if (reader->pass < writer.pass) return true;
-    return reader->pass == sink.pass && writer.pass == sink.pass && reader->id <= writer.id &&
-           reader->kind == role::elementwise && reader->cuts == sink.cuts &&
+bool is_done_with(const schedule& plan, value_id held, const stage& writer, const stage& sink) {
+  return std::ranges::all_of((*plan.of)[held].readers, [&](const stage* reader) {
+    const int pass = plan[*reader].pass;
+    if (pass < plan[writer].pass) return true;
+    return pass == plan[sink].pass && pass == plan[writer].pass && reader->id <= writer.id &&
+           reader->kind == role::elementwise && plan[*reader].cuts == plan[sink].cuts &&
            std::ranges::all_of(reader->inputs, [&](const port& input) {
-             return input.value != held || stages.is_identity(*reader, input);
+             return input.value != held || plan.of->is_identity(*reader, input);
            });
   });
 }
 
 /// Lets a destination that no input overlaps stand in for a buffer until its result is due.
-void lend_destination(graph& stages, const pass& last, const stage& sink) {
-  const value& destination = stages[sink.output.value];
-  const stage& writer = first_writer(stages, sink);
-  for (const stage* reader : last.stages) {
+void lend_destination(schedule& plan, const stage& sink) {
+  const graph& scheduled = *plan.of;
+  const value& destination = scheduled[sink.outputs[0].value];
+  const stage& writer = first_writer(plan, sink);
+  const auto overlaps_it = [&](value_id id) {
+    return !scheduled[id].readers.empty() && overlap(scheduled[id].memory, destination.memory);
+  };
+  for (const stage* reader : plan.pass_of(sink).stages) {
     for (const port& input : reader->inputs) {
-      value& held = stages[input.value];
-      if (held.where != place::buffer || held.producer->early ||
-          held.producer->pass >= writer.pass || held.producer->kind == role::copy ||
-          held.memory.shape != destination.memory.shape ||
-          held.element_bytes != destination.element_bytes ||
-          !can_store_in(*held.producer, destination) ||
-          !is_done_with(stages, input.value, writer, sink)) {
+      if (plan[input.value].where != place::buffer) continue;
+      const value& held = scheduled[input.value];
+      const stage& producer = *held.producer;
+      if (plan[producer].early || plan[producer].pass >= plan[writer].pass ||
+          producer.kind == role::copy || held.memory.shape != destination.memory.shape ||
+          held.element_bytes != destination.element_bytes || !can_store_in(producer, destination) ||
+          !is_done_with(plan, input.value, writer, sink)) {
         continue;
       }
-      const bool is_read = std::ranges::any_of(stages.inputs, [&](const graph::input& each) {
-        return !stages[each.id].readers.empty() &&
-               overlap(stages[each.id].memory, destination.memory);
-      });
-      if (!is_read) lend(held, sink.output.value);
+      if (std::ranges::none_of(scheduled.inputs, overlaps_it))
+        lend(plan[input.value], sink.outputs[0].value);
       return;
     }
   }
@@ -87,29 +92,32 @@ void lend_destination(graph& stages, const pass& last, const stage& sink) {
 
 }  // namespace
 
-void place_values(graph& stages, pass_list& passes, bool fuse) {
-  for (const stage* each : stages.stages) {
-    value& result = stages[each->output.value];
-    const auto is_near = [&](const stage* reader) { return reader->pass == each->pass; };
-    if (result.where == place::destination) continue;
-    if (each->kind != role::check && std::ranges::all_of(result.readers, is_near)) {
-      result.where = place::tile;
-    } else if (each->early) {
-      result.reason = needed_by_check;
-    } else if (!fuse) {
-      result.reason = "fusion is off";
+schedule place_values(schedule plan, const options& settings) {
+  const graph& scheduled = *plan.of;
+  for (const stage* each : scheduled.stages) {
+    if (scheduled.is_sink(*each)) continue;
+    const auto is_near = [&](const stage* reader) {
+      return plan[*reader].pass == plan[*each].pass;
+    };
+    for (const port& output : each->outputs) {
+      value_slot& result = plan[output.value];
+      if (each->kind != role::check &&
+          std::ranges::all_of(scheduled[output.value].readers, is_near)) {
+        result.where = place::tile;
+      } else if (plan[*each].early) {
+        result.reason = needed_by_check;
+      } else if (!settings.fuse) {
+        result.reason = "fusion is off";
+      }
     }
   }
-  for (stage* each : stages.stages | std::views::reverse) {
-    if (each->kind == role::copy) forward_through(stages, *each);
+  for (const stage* each : scheduled.stages | std::views::reverse) {
+    if (each->kind == role::copy) forward_through(plan, *each);
   }
-  if (!fuse) return;
-  for (const pass& each : passes) {
-    for (const stage* sink : each.stages) {
-      if (stages[sink->output.value].where == place::destination)
-        lend_destination(stages, each, *sink);
-    }
+  for (const stage* each : scheduled.stages) {
+    if (settings.fuse && scheduled.is_sink(*each)) lend_destination(plan, *each);
   }
+  return plan;
 }
 
 }  // namespace weft::detail

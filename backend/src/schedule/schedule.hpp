@@ -1,9 +1,14 @@
-// The steps from a graph of stages to passes over tiles, in the order in which they are taken.
+// How a graph runs: its passes and tiles, and where each value lives. It holds no addresses.
 #pragma once
 
 #include "ir/graph.hpp"
 
+#include <weft/options.hpp>
+
 namespace weft::detail {
+
+/// As the axis of a demand: samples are needed whole, unless their length is 0.
+inline constexpr int whole_sample = max_axes - 1;
 
 /// One loop of a pass. All four numbers count its steps.
 struct loop {
@@ -13,12 +18,22 @@ struct loop {
   index_t tile = 1;
 };
 
-/// Memory of which each tile of a pass touches a new stretch.
+/// How one loop of a pass runs through a stage: each of its steps is `unit` indices on `axis`.
+struct cut {
+  int axis = 0;
+  index_t unit = 1;
+
+  bool operator==(const cut&) const = default;
+};
+
+/// Memory of which each tile of a pass touches a new stretch. Offsets are bytes from the port's
+/// base.
 struct stream {
-  const std::byte* base;
-  dims steps;  ///< Bytes for one step of each loop
+  const port* through;
+  index_t start;
+  dims steps;  ///< For one step of each loop
   index_t bytes;
-  const std::byte* end;
+  index_t end;
 };
 
 /// Stages that run one after another on each tile.
@@ -26,92 +41,103 @@ struct pass {
   explicit pass(std::pmr::memory_resource* arena) : stages(arena), streams(arena) {}
 
   index_t tiles() const;
-  double cycles() const;
 
-  std::pmr::vector<stage*> stages;
+  std::pmr::vector<const stage*> stages;
   per_axis<loop> loops;
   std::pmr::vector<stream> streams;
   const stage* fetcher = nullptr;  ///< Prefetches the streams
-  index_t first_tile = 0;          ///< In its wave
-  index_t workspace_offset = 0;    ///< In each thread's scratch
+  int wave = 0;
+  index_t first_tile = 0;        ///< In its wave
+  index_t workspace_offset = 0;  ///< In each thread's scratch
 };
 
-/// Passes whose tiles can run in any order, and which the threads share out together.
+/// Neighbouring passes whose tiles can run in any order, and which the threads share out together.
 struct wave {
-  explicit wave(std::span<pass> members) : passes(members) {}
-
-  const pass& pass_of(index_t tile) const {
-    return *(std::ranges::upper_bound(passes, tile, {}, &pass::first_tile) - 1);
-  }
-
-  std::span<pass> passes;
+  std::size_t first_pass = 0;
+  std::size_t pass_count = 0;
   index_t tiles = 0;
   int threads = 1;
   index_t thread_bytes = 0;
 };
 
-using pass_list = std::pmr::vector<pass>;
-using wave_list = std::pmr::vector<wave>;
+/// What has been decided about a stage.
+struct stage_slot {
+  std::pmr::vector<limit> demands;  ///< Past these, nothing reads its outputs
+  bool early = false;               ///< It is a check, or a check needs it
+  bool idle = false;                ///< It is a copy that has nothing left to do
+  int pass = 0;
+  per_axis<cut> cuts = {};  ///< For each loop of its pass
+  index_t memo_offset = 0;
+  index_t packed_offset = 0;
+};
 
-inline constexpr std::string_view needed_by_check = "a check needs it before anything is written";
+enum class place {
+  external,  ///< The user's memory
+  buffer,    ///< Scratch for all of it
+  tile,      ///< Each thread's scratch for one tile of it
+  borrowed,  ///< The memory of another value
+};
 
-/// Checks the destinations and makes each sink a stage. (sinks.cpp)
-void add_writers(graph& stages);
+/// What has been decided about a value.
+struct value_slot {
+  place where = place::buffer;
+  value_id lender = 0;  ///< Whose memory it borrows
+  index_t offset = 0;   ///< In scratch
+  dims strides;
+  std::string_view reason;  ///< Why it is held whole
+};
 
-/// Drops stages that nothing needs, and marks those that checks need. (demand.cpp)
-void find_needed_stages(graph& stages);
+struct schedule {
+  /// Nothing is decided yet.
+  explicit schedule(const graph& scheduled);
 
-/// Stores a statistic once for each group, where its readers allow. (repeats.cpp)
-void drop_repeats(graph& stages);
+  stage_slot& operator[](const stage& each) { return stages[static_cast<std::size_t>(each.id)]; }
+  const stage_slot& operator[](const stage& each) const {
+    return stages[static_cast<std::size_t>(each.id)];
+  }
+  value_slot& operator[](value_id id) { return values[static_cast<std::size_t>(id)]; }
+  const value_slot& operator[](value_id id) const { return values[static_cast<std::size_t>(id)]; }
 
-/// Carries padding upstream, so that no stage computes what nothing reads. (demand.cpp)
-void propagate_demands(graph& stages);
+  const pass& pass_of(const stage& each) const {
+    return passes[static_cast<std::size_t>((*this)[each].pass)];
+  }
+  std::span<const pass> passes_of(const wave& each) const {
+    return std::span(passes).subspan(each.first_pass, each.pass_count);
+  }
+  bool is_early(const pass& each) const { return (*this)[*each.stages[0]].early; }
+  double cycles_of(const pass& each) const;
+  int threads() const;
 
-/// Groups stages into passes, in an order in which they can run. (fusion.cpp)
-pass_list form_passes(graph& stages, const options& settings);
+  /// The value that owns the memory of `id`.
+  value_id home_of(value_id id) const;
 
-/// Tells each stage the position of its pass. (fusion.cpp)
-void number_passes(const pass_list& passes);
+  /// The bytes that a port moves for each axis of its stage's domain.
+  dims strides_of(const port& through) const;
 
-/// Delays writes that would spoil a later read. (sinks.cpp)
-void delay_unsafe_writes(graph& stages, pass_list& passes);
+  /// Tells each stage the position of its pass.
+  void number_passes();
 
-/// Decides whether each value lives in tiles, a buffer or another's memory. (placement.cpp)
-void place_values(graph& stages, pass_list& passes, bool fuse);
+  const graph* of;
+  std::pmr::vector<stage_slot> stages;
+  std::pmr::vector<value_slot> values;
+  std::pmr::vector<pass> passes;
+  std::pmr::vector<wave> waves;
 
-/// Sizes the tiles of a pass. (tiling.cpp)
-void choose_tiles(const graph& stages, pass& tiled, const options& settings, int threads);
+  // Scratch holds what the checks need, the other buffers and constants, and each thread's part.
+  index_t early_bytes = 0;
+  index_t shared_bytes = 0;
+  index_t scratch_bytes = 0;
+};
 
-/// Has neighbouring loops of a pass take turns on short strips. (strips.cpp)
-void interleave_loops(const graph& stages, const pass& within);
+/// Whether everything together is one tile's work for one thread, and the options let it be so.
+bool is_one_tile(const graph& scheduled, const options& settings);
 
-/// Gives offsets to packed constants and buffers, and returns their bytes. (scratch.cpp)
-index_t lay_out_shared_scratch(graph& stages);
+/// `settings.threads` must be the number to plan for, and not 0.
+schedule make_schedule(const graph& scheduled, const options& settings);
 
-/// Groups passes that can run together, and gives each group its threads. (waves.cpp)
-wave_list form_waves(const graph& stages, pass_list& passes, const options& settings, int threads);
+/// For tests: called after each step of every schedule, if it is set.
+inline void (*after_each_step)(std::string_view step, const schedule& so_far) = nullptr;
 
-/// Gives offsets to tiles and memos, and returns the bytes of all threads'. (scratch.cpp)
-index_t lay_out_thread_scratch(graph& stages, wave_list& waves);
-
-/// Gives every port its address and strides. (scratch.cpp)
-void bind_ports(graph& stages, std::byte* scratch);
-
-/// Lists what the busiest stage of a pass should fetch ahead. (streams.cpp)
-void find_streams(const graph& stages, pass& within);
-
-/// Whether `writer` may store its results straight in the destination of `sink`. (sinks.cpp)
-bool can_write_early(const graph& stages, const stage& writer, const stage& sink);
-
-/// The part of a value of this shape that one tile covers. (loop_nest.cpp)
-dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
-                const per_axis<loop>& loops);
-
-/// How many of `threads` so much work keeps busy. (tiling.cpp)
-index_t useful_threads(double cycles, const options& settings, int threads);
-
-/// The bytes that one tile should keep in cache, and the most that it may. (tiling.cpp)
-index_t usual_tile_bytes();
-index_t largest_tile_bytes();
+std::ostream& operator<<(std::ostream& stream, const schedule& shown);
 
 }  // namespace weft::detail

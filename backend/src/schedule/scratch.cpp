@@ -1,5 +1,5 @@
-// Lays out a plan's one block of scratch, and points every port at its memory.
-#include "schedule/schedule.hpp"
+// Lays out a plan's one block of scratch.
+#include "schedule/steps.hpp"
 
 #include <limits>
 
@@ -16,74 +16,86 @@ index_t reserve(index_t& total, index_t bytes) {
   return std::exchange(total, total + round_up(bytes, cache_line));
 }
 
-struct tenancy {
+/// The passes in which a buffer, or a value that borrows it, is in use.
+struct lifetime {
   value_id id;
   int first_pass;
   int last_pass;
 };
 
-/// The passes in which each buffer, or a value that borrows it, is in use.
-std::pmr::vector<tenancy> tenancies_of(const graph& stages) {
-  std::pmr::vector<tenancy> tenancies(stages.arena);
-  std::pmr::vector<int> position(stages.values.size(), -1, stages.arena);
-  for (const stage* each : stages.stages) {
-    const value_id home = stages.home_of(each->output.value);
-    if (stages[home].where != place::buffer) continue;
-    int& at = position[static_cast<std::size_t>(home)];
-    if (at < 0) {
-      at = static_cast<int>(tenancies.size());
-      tenancies.push_back({home, each->pass, each->pass});
-    }
-    tenancy* held = &tenancies[static_cast<std::size_t>(at)];
-    // Any stage may consult lengths, port or no port, and the next run compares its own with them.
-    if (each->kind == role::check) *held = {home, 0, std::numeric_limits<int>::max()};
-    for (const stage* reader : stages[each->output.value].readers) {
-      held->last_pass = std::max(held->last_pass, reader->pass);
+std::pmr::vector<lifetime> lifetimes_of(const schedule& plan, bool early) {
+  const graph& scheduled = *plan.of;
+  std::pmr::vector<lifetime> lifetimes(scheduled.arena());
+  std::pmr::vector<int> position(scheduled.values.size(), -1, scheduled.arena());
+  for (const stage* each : scheduled.stages) {
+    for (const port& output : each->outputs) {
+      const value_id home = plan.home_of(output.value);
+      if (plan[*each].early != early || plan[home].where != place::buffer) continue;
+      int& at = position[static_cast<std::size_t>(home)];
+      if (at < 0) {
+        at = static_cast<int>(lifetimes.size());
+        lifetimes.push_back({home, plan[*each].pass, plan[*each].pass});
+      }
+      lifetime& held = lifetimes[static_cast<std::size_t>(at)];
+      // Any stage may consult lengths, port or no port, and the next run compares its own with
+      // them.
+      if (each->kind == role::check) held = {home, 0, std::numeric_limits<int>::max()};
+      for (const stage* reader : scheduled[output.value].readers) {
+        held.last_pass = std::max(held.last_pass, plan[*reader].pass);
+      }
     }
   }
-  return tenancies;
+  return lifetimes;
 }
 
-/// Puts each buffer in the first gap that is free throughout its passes. Returns the end.
-index_t lay_out_buffers(graph& stages, index_t start) {
-  std::pmr::vector<tenancy> placed(stages.arena);  // In the order of their offsets
-  const std::pmr::vector<tenancy> tenancies = tenancies_of(stages);
-  for (const tenancy& next : tenancies) {
-    value& buffer = stages[next.id];
-    buffer.memory.strides = dense_strides(buffer.memory.shape, buffer.element_bytes);
-    if (buffer.bytes() < least_reused_bytes) buffer.offset = reserve(start, buffer.bytes());
+/// Lays out, from `start` on, what the early stages or the others write. Each buffer takes the
+/// first gap that is free throughout its lifetime. Returns the end.
+index_t lay_out_shared(schedule& plan, bool early, index_t start) {
+  const graph& scheduled = *plan.of;
+  for (const stage* each : scheduled.stages) {
+    if (plan[*each].early == early) plan[*each].packed_offset = reserve(start, each->needs.packed);
   }
+  const std::pmr::vector<lifetime> lifetimes = lifetimes_of(plan, early);
+  for (const lifetime& next : lifetimes) {
+    const value& buffer = scheduled[next.id];
+    plan[next.id].strides = dense_strides(buffer.memory.shape, buffer.element_bytes);
+    if (buffer.bytes() < least_reused_bytes) plan[next.id].offset = reserve(start, buffer.bytes());
+  }
+  const auto offset_of = [&](const lifetime& each) { return plan[each.id].offset; };
+  const auto end_of = [&](const lifetime& each) {
+    return round_up(offset_of(each) + scheduled[each.id].bytes(), cache_line);
+  };
   index_t end = start;
-  for (const tenancy& next : tenancies) {
-    value& buffer = stages[next.id];
-    if (buffer.bytes() < least_reused_bytes) continue;
-    const index_t bytes = round_up(buffer.bytes(), cache_line);
-    buffer.offset = start;
-    for (const tenancy& other : placed) {
+  std::pmr::vector<lifetime> placed(scheduled.arena());  // In the order of their offsets
+  for (const lifetime& next : lifetimes) {
+    if (scheduled[next.id].bytes() < least_reused_bytes) continue;
+    index_t& offset = plan[next.id].offset = start;
+    for (const lifetime& other : placed) {
       if (other.last_pass < next.first_pass || next.last_pass < other.first_pass) continue;
-      const value& neighbour = stages[other.id];
-      if (buffer.offset + bytes <= neighbour.offset) break;
-      buffer.offset =
-          std::max(buffer.offset, round_up(neighbour.offset + neighbour.bytes(), cache_line));
+      if (end_of(next) <= offset_of(other)) break;
+      offset = std::max(offset, end_of(other));
     }
-    const auto offset_of = [&](const tenancy& each) { return stages[each.id].offset; };
-    placed.insert(std::ranges::upper_bound(placed, buffer.offset, {}, offset_of), next);
-    end = std::max(end, buffer.offset + bytes);
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), next);
+    end = std::max(end, end_of(next));
   }
   return end;
 }
 
-index_t lay_out_thread(graph& stages, pass& laid) {
+/// Returns the bytes that one thread needs for the pass.
+index_t lay_out_thread(schedule& plan, pass& laid) {
   index_t bytes = 0;
   index_t workspace = 0;
-  for (stage* each : laid.stages) {
-    workspace = std::max(workspace, each->workspace_bytes);
-    each->memo_offset = reserve(bytes, each->memo_bytes);
-    value& result = stages[each->output.value];
-    if (result.where != place::tile) continue;
-    const dims shape = tile_shape(result.memory.shape, each->output, each->cuts, laid.loops);
-    result.memory.strides = dense_strides(shape, result.element_bytes);
-    result.offset = reserve(bytes, volume(shape) * result.element_bytes);
+  for (const stage* each : laid.stages) {
+    workspace = std::max(workspace, each->needs.workspace);
+    plan[*each].memo_offset = reserve(bytes, each->needs.memo);
+    for (const port& output : each->outputs) {
+      value_slot& result = plan[output.value];
+      if (result.where != place::tile) continue;
+      const dims shape =
+          tile_shape((*plan.of)[output.value].memory.shape, output, plan[*each].cuts, laid.loops);
+      result.strides = dense_strides(shape, output.element_bytes);
+      result.offset = reserve(bytes, volume(shape) * output.element_bytes);
+    }
   }
   laid.workspace_offset = reserve(bytes, workspace);
   return bytes;
@@ -91,45 +103,20 @@ index_t lay_out_thread(graph& stages, pass& laid) {
 
 }  // namespace
 
-index_t lay_out_shared_scratch(graph& stages) {
-  index_t packed = 0;
-  for (stage* each : stages.stages) each->packed_offset = reserve(packed, each->packed_bytes);
-  return lay_out_buffers(stages, packed);
+schedule lay_out_buffers(schedule plan, const options&) {
+  plan.early_bytes = lay_out_shared(plan, true, 0);
+  plan.scratch_bytes = plan.shared_bytes = lay_out_shared(plan, false, plan.early_bytes);
+  return plan;
 }
 
-index_t lay_out_thread_scratch(graph& stages, wave_list& waves) {
-  index_t most = 0;
-  for (wave& within : waves) {
-    for (pass& each : within.passes) {
-      within.thread_bytes = std::max(within.thread_bytes, lay_out_thread(stages, each));
-    }
-    most = std::max(most, within.thread_bytes * within.threads);
+schedule lay_out_tiles(schedule plan, const options&) {
+  for (pass& each : plan.passes) {
+    wave& within = plan.waves[static_cast<std::size_t>(each.wave)];
+    within.thread_bytes = std::max(within.thread_bytes, lay_out_thread(plan, each));
+    plan.scratch_bytes =
+        std::max(plan.scratch_bytes, plan.shared_bytes + within.thread_bytes * within.threads);
   }
-  return most;
-}
-
-void bind_ports(graph& stages, std::byte* scratch) {
-  for (stage* each : stages.stages) {
-    for_each_port(*each, [&](port& through) {
-      const value& home = stages[stages.home_of(through.value)];
-      const dims& strides = home.memory.strides;
-      index_t start = 0;
-      for (int axis = 0; axis < through.offset.rank(); ++axis) {
-        start += through.offset[axis] * strides[axis];
-      }
-      for (const axis_map& map : through.map) {
-        through.strides.push_back(map.axis < 0 ? 0 : map.step * strides[map.axis]);
-      }
-      through.leading_stride = strides[0];
-      if (home.where == place::tile) {
-        through.tile_offset = home.offset + start;
-      } else if (home.where == place::buffer) {
-        through.base = scratch + home.offset + start;
-      } else if (home.memory.data != nullptr) {
-        through.base = home.memory.data + start;
-      }
-    });
-  }
+  return plan;
 }
 
 }  // namespace weft::detail

@@ -59,29 +59,11 @@ void share_among(per_axis<loop>& loops, index_t threads, double cycles) {
   }
 }
 
-}  // namespace
-
-index_t usual_tile_bytes() { return caches().level2 / 3; }
-index_t largest_tile_bytes() { return caches().level2 * 2; }
-
-index_t useful_threads(double cycles, const options& settings, int threads) {
-  if (settings.tile_bytes > 0) return threads;
-  return static_cast<index_t>(std::clamp<double>(cycles / cycles_worth_a_thread, 1, threads));
-}
-
-index_t pass::tiles() const { return tiles_of(loops); }
-
-double pass::cycles() const {
-  double total = 0;
-  for (const stage* each : stages) total += each->idle ? 0 : each->cycles();
-  return total;
-}
-
-void choose_tiles(const graph& stages, pass& tiled, const options& settings, int threads) {
-  if (tiled.loops.rank() == 0) return;
+/// The loops of a pass, with their tiles sized.
+per_axis<loop> tiled_loops(const schedule& plan, const pass& tiled, const options& settings) {
   loop_nest nest{tiled.loops, {}};
-  for (const stage* each : tiled.stages) nest.cuts.push_back(each->cuts);
-  const auto footprint = [&] { return tile_footprint(stages, tiled.stages, nest); };
+  for (const stage* each : tiled.stages) nest.cuts.push_back(plan[*each].cuts);
+  const auto footprint = [&] { return tile_footprint(plan, tiled.stages, nest); };
 
   const bool forced = settings.tile_bytes > 0;
   const index_t most = forced ? settings.tile_bytes : largest_tile_bytes();
@@ -105,11 +87,29 @@ void choose_tiles(const graph& stages, pass& tiled, const options& settings, int
     if (each.tile < each.count) break;
   }
 
-  const index_t busy = useful_threads(tiled.cycles(), settings, threads);
-  if (busy > 1)
-    share_among(nest.loops, busy,
-                forced ? std::numeric_limits<double>::infinity() : tiled.cycles());
-  tiled.loops = nest.loops;
+  const double cycles = plan.cycles_of(tiled);
+  if (const index_t busy = useful_threads(cycles, settings); busy > 1) {
+    share_among(nest.loops, busy, forced ? std::numeric_limits<double>::infinity() : cycles);
+  }
+  return nest.loops;
+}
+
+}  // namespace
+
+index_t usual_tile_bytes() { return caches().level2 / 3; }
+index_t largest_tile_bytes() { return caches().level2 * 2; }
+
+index_t useful_threads(double cycles, const options& settings) {
+  if (settings.tile_bytes > 0) return settings.threads;
+  return static_cast<index_t>(
+      std::clamp<double>(cycles / cycles_worth_a_thread, 1, settings.threads));
+}
+
+schedule choose_tiles(schedule plan, const options& settings) {
+  for (pass& each : plan.passes) {
+    if (each.loops.rank() > 0) each.loops = tiled_loops(plan, each, settings);
+  }
+  return plan;
 }
 
 }  // namespace weft::detail

@@ -1,6 +1,7 @@
 // Gathers passes that touch different memory into waves, so that a list of tensors wakes the
 // threads once rather than once for each tensor.
-#include "schedule/schedule.hpp"
+#include "schedule/steps.hpp"
+#include "support/overlap.hpp"
 
 namespace weft::detail {
 namespace {
@@ -9,37 +10,45 @@ namespace {
 constexpr std::size_t most_passes_in_wave = 64;
 
 struct memory_use {
+  bool in_scratch;  ///< If so, the range is of offsets
   address_range range;
   bool writes;
 
   bool conflicts_with(const memory_use& other) const {
-    return (writes || other.writes) && range.meets(other.range);
+    return (writes || other.writes) && in_scratch == other.in_scratch && range.meets(other.range);
   }
 };
 
-/// Buffers go by their offsets in scratch. To mistake one for an address would only end a wave.
-std::vector<memory_use> uses_of(const graph& stages, const pass& user) {
+std::vector<memory_use> uses_of(const schedule& plan, const pass& user) {
   std::vector<memory_use> uses;
+  const auto note = [&](const port& through, bool writes) {
+    const value_id home = plan.home_of(through.value);
+    const auto offset = static_cast<std::uintptr_t>(plan[home].offset);
+    const value& held = (*plan.of)[home];
+    if (plan[home].where == place::buffer) {
+      uses.push_back({true, {offset, offset + static_cast<std::uintptr_t>(held.bytes())}, writes});
+    } else if (plan[home].where == place::external) {
+      // A destination that is only explained has no address, but its readers must still wait.
+      const auto stand_in = static_cast<std::uintptr_t>(home);
+      uses.push_back(
+          {false, held.memory.data ? range_of(held.memory) : address_range{stand_in, stand_in + 1},
+           writes});
+    }
+  };
   for (const stage* each : user.stages) {
-    for_each_port(*each, [&](const port& through) {
-      const value& home = stages[stages.home_of(through.value)];
-      if (home.where == place::tile) return;
-      const address_range in_scratch{static_cast<std::uintptr_t>(home.offset),
-                                     static_cast<std::uintptr_t>(home.offset + home.bytes())};
-      uses.push_back({home.where == place::buffer ? in_scratch : range_of(home.memory),
-                      &through == &each->output});
-    });
+    for (const port& output : each->outputs) note(output, true);
+    for (const port& input : each->inputs) note(input, false);
   }
   return uses;
 }
 
 /// How many passes, from the first on, can run in any order. Checks keep theirs.
-std::size_t count_independent(const graph& stages, std::span<const pass> passes) {
-  if (passes.size() == 1 || passes[0].stages[0]->early) return 1;
+std::size_t count_independent(const schedule& plan, std::span<const pass> passes) {
+  if (passes.size() == 1 || plan.is_early(passes[0])) return 1;
   std::vector<memory_use> taken;
   std::size_t count = 0;
   for (; count < std::min(passes.size(), most_passes_in_wave); ++count) {
-    const std::vector<memory_use> wanted = uses_of(stages, passes[count]);
+    const std::vector<memory_use> wanted = uses_of(plan, passes[count]);
     if (std::ranges::find_first_of(taken, wanted, &memory_use::conflicts_with) != taken.end())
       break;
     taken.insert(taken.end(), wanted.begin(), wanted.end());
@@ -49,21 +58,22 @@ std::size_t count_independent(const graph& stages, std::span<const pass> passes)
 
 }  // namespace
 
-wave_list form_waves(const graph& stages, pass_list& passes, const options& settings, int threads) {
-  wave_list waves(stages.arena);
-  waves.reserve(passes.size());
-  for (std::span<pass> rest = passes; !rest.empty();) {
-    wave& added = waves.emplace_back(rest.first(threads > 1 ? count_independent(stages, rest) : 1));
-    rest = rest.subspan(added.passes.size());
-    for (pass& each : added.passes)
-      each.first_tile = std::exchange(added.tiles, added.tiles + each.tiles());
-    if (threads == 1) continue;
+schedule form_waves(schedule plan, const options& settings) {
+  plan.waves.reserve(plan.passes.size());
+  for (std::span<pass> rest = plan.passes; !rest.empty();) {
+    wave added{plan.passes.size() - rest.size(),
+               settings.threads > 1 ? count_independent(plan, rest) : 1};
     double cycles = 0;
-    for (const pass& each : added.passes) cycles += each.cycles();
-    added.threads =
-        static_cast<int>(std::min(useful_threads(cycles, settings, threads), added.tiles));
+    for (pass& each : rest.first(added.pass_count)) {
+      each.wave = static_cast<int>(plan.waves.size());
+      each.first_tile = std::exchange(added.tiles, added.tiles + each.tiles());
+      cycles += plan.cycles_of(each);
+    }
+    added.threads = static_cast<int>(std::min(useful_threads(cycles, settings), added.tiles));
+    rest = rest.subspan(added.pass_count);
+    plan.waves.push_back(added);
   }
-  return waves;
+  return plan;
 }
 
 }  // namespace weft::detail

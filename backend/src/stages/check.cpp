@@ -22,20 +22,23 @@ class check_stage final : public stage {
         type_(x.type),
         bound_(bound) {
     kind = role::check;
-    granule = domain;  // One task, so that the error always names the first fault.
+    wishes.granule = domain;  // One task, so that the error always names the first fault.
     inputs.emplace_back(x);
-    identify(bound);
+  }
+
+  bool equals(const stage& other) const override {
+    return static_cast<const check_stage&>(other).bound_ == bound_;
   }
 
   void run(const task& work) const override {
     const port& input = inputs[0];
-    walk outer = walk::over(domain, input.strides);
+    walk outer = walk::over(domain, work.strides(input));
     const walk_axis inner = outer.take_innermost();
-    numbers row{nullptr, input.strides[inner.axis], 0, inner.extent};
-    auto* results = reinterpret_cast<index_t*>(work.address(output));
+    numbers row{nullptr, work.strides(input)[inner.axis], 0, inner.extent};
+    auto* results = reinterpret_cast<index_t*>(work.address(outputs[0]));
     visit_dtype(type_, [&]<class T>(T) {
       outer.for_each([&] {
-        row.data = work.address(input) + outer.offset(input.strides);
+        row.data = work.address(input) + outer.offset(work.strides(input));
         work.call([=, this, call = work.call] { check<T>(results, row, call); });
         row.first += row.count;
       });
@@ -62,14 +65,16 @@ class check_stage final : public stage {
   index_t checked(double number, index_t position) const {
     if (bound_ == unbounded) {
       if (number < 0 || !std::isfinite(number)) {
-        fail(who_, "the length at index ", position, " is ", number,
+        fail(culprit(), "the length at index ", position, " is ", number,
              "; lengths must be finite and not negative");
       }
     } else if (number < 0 || number >= static_cast<double>(bound_)) {
-      fail(who_, "index ", number, " at position ", position, " is outside [0, ", bound_, ")");
+      fail(culprit(), "index ", number, " at position ", position, " is outside [0, ", bound_, ")");
     }
     return static_cast<index_t>(std::min(number, static_cast<double>(longest)));
   }
+
+  std::string culprit() const { return label.empty() ? text(who_) : text(label, ": ", who_); }
 
   std::string_view who_;
   dtype type_;
@@ -78,13 +83,13 @@ class check_stage final : public stage {
 
 }  // namespace
 
-operand add_check(graph& stages, std::string_view who, const operand& x, index_t bound) {
-  return stages.add(stages.make<check_stage>(who, x, bound), dtype::int64, x.shape);
+operand add_check(builder& into, std::string_view who, const operand& x, index_t bound) {
+  return into.add(into.make<check_stage>(who, x, bound), dtype::int64, x.shape);
 }
 
-padded_operand add_padding(graph& stages, std::string_view who, padded_operand x,
+padded_operand add_padding(builder& into, std::string_view who, padded_operand x,
                            const operand& lengths, int axis) {
-  const operand checked = add_check(stages, who, lengths, unbounded);
+  const operand checked = add_check(into, who, lengths, unbounded);
   const int batch_axis = axis == 0 ? 1 : 0;
   x.padding.push_back({.lengths = checked.value,
                        .batch_axis = x.shape[batch_axis] == 1 ? -1 : batch_axis,

@@ -1,5 +1,6 @@
 // The stage that lays parts end to end.
-#include "ir/graph.hpp"
+#include "ir/builder.hpp"
+#include "ir/task.hpp"
 
 namespace weft::detail {
 namespace {
@@ -16,11 +17,11 @@ class concat_stage final : public stage {
       inputs.emplace_back(part).opaque_axes = 1U << axis;
       ends_.push_back(end += part.shape[axis]);
     }
-    identify(index_t{axis});
   }
 
-  bool same_settings(const stage& twin) const override {
-    return static_cast<const concat_stage&>(twin).ends_ == ends_;
+  bool equals(const stage& other) const override {
+    const auto& twin = static_cast<const concat_stage&>(other);
+    return twin.axis_ == axis_ && twin.ends_ == ends_;
   }
 
   void run(const task& work) const override {
@@ -31,10 +32,10 @@ class concat_stage final : public stage {
       piece.first[axis_] = std::max(start, work.first[axis_]);
       piece.extent[axis_] = std::min(ends_[k], box_end) - piece.first[axis_];
       if (piece.extent[axis_] <= 0) continue;
-      std::byte* to = piece.address(output);
+      std::byte* to = piece.address(outputs[0]);
       piece.first[axis_] -= start;
-      work.call.copy_box(piece.extent, to, output.strides, piece.address(inputs[k]),
-                         inputs[k].strides, output.element_bytes);
+      work.call.copy_box(piece.extent, to, work.strides(outputs[0]), piece.address(inputs[k]),
+                         work.strides(inputs[k]), outputs[0].element_bytes);
     }
   }
 
@@ -45,12 +46,12 @@ class concat_stage final : public stage {
 
 }  // namespace
 
-operand add_concat(graph& stages, std::span<const operand> parts, int axis) {
+operand add_concat(builder& into, std::span<const operand> parts, int axis) {
   dims shape = parts[0].shape;
   shape[axis] = 0;
   for (const operand& part : parts) shape[axis] += part.shape[axis];
-  auto& concat = stages.make<concat_stage>(shape, parts, axis);
-  return stages.add(concat, parts[0].type, shape, stages[parts[0].value].element_bytes);
+  auto& concat = into.make<concat_stage>(shape, parts, axis);
+  return into.add(concat, parts[0].type, shape, into[parts[0].value].element_bytes);
 }
 
 }  // namespace weft::detail

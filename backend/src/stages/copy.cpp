@@ -12,22 +12,32 @@ namespace {
 
 class copy_stage final : public stage {
  public:
-  copy_stage(std::pmr::memory_resource* arena, std::string_view label, const operand& x)
-      : stage(arena, label, x.shape) {
+  /// `fill` holds the bytes of the element that goes in the padding.
+  copy_stage(std::pmr::memory_resource* arena, std::string_view title, const operand& x,
+             std::uint64_t fill = 0)
+      : stage(arena, title, x.shape), fill_(fill) {
     kind = role::copy;
     inputs.reserve(2);  // A mask adds its lengths.
     inputs.emplace_back(x);
   }
 
+  bool equals(const stage& other) const override {
+    return static_cast<const copy_stage&>(other).fill_ == fill_;
+  }
+
   void run(const task& work) const override {
+    const port& output = outputs[0];
     std::byte* to = work.address(output);
     std::byte* from = work.address(inputs[0]);
     if (to != from) {
-      work.call.copy_box(work.live, to, output.strides, from, inputs[0].strides,
+      work.call.copy_box(work.live, to, work.strides(output), from, work.strides(inputs[0]),
                          output.element_bytes);
     }
-    fill_padding(work, domain.rank(), output, signature.data());
+    fill_padding(work, domain.rank(), output, &fill_);
   }
+
+ private:
+  std::uint64_t fill_;
 };
 
 /// The bytes of `number` as an element.
@@ -42,16 +52,13 @@ std::uint64_t element_bits(dtype type, double number) {
 
 }  // namespace
 
-stage& make_copy(graph& stages, std::string_view name, const operand& x, dtype type) {
-  if (type == x.type) return stages.make<copy_stage>(name, x);
+stage& make_copy(builder& into, std::string_view name, const operand& x, dtype type) {
+  if (type == x.type) return into.make<copy_stage>(name, x);
   const dtype read_as = compute_type(x.type);
   if (x.type != read_as && type != read_as) {
-    return make_copy(stages, name, add_conversion(stages, x, read_as), type);
+    return make_copy(into, name, add_conversion(into, x, read_as), type);
   }
-  const loop_body body{conversion_kernel(stages.target, type, x.type), type, 0, false, name};
-  operand input = x;
-  input.kind = input_kind::streamed;
-  return stages.make<loop_stage>(body, x.shape, std::span(&input, 1));
+  return make_conversion_loop(into, name, x, conversion_kernel(target_of(into), type, x.type));
 }
 
 void fill_padding(const task& work, int rank, const port& output, const void* element) {
@@ -59,24 +66,23 @@ void fill_padding(const task& work, int rank, const port& output, const void* el
   dims slab(shape_span(work.extent).first(static_cast<std::size_t>(rank)));
   for (int axis = 0; axis < rank; ++axis) {
     slab[axis] = work.extent[axis] - work.live[axis];
-    work.call.copy_box(slab, work.address(output) + work.live[axis] * output.strides[axis],
-                       output.strides, static_cast<std::byte*>(const_cast<void*>(element)), {},
-                       output.element_bytes);
+    work.call.copy_box(slab, work.address(output) + work.live[axis] * work.strides(output)[axis],
+                       work.strides(output), static_cast<std::byte*>(const_cast<void*>(element)),
+                       {}, output.element_bytes);
     slab[axis] = work.live[axis];
   }
 }
 
-padded_operand add_conversion(graph& stages, padded_operand x, dtype type) {
+padded_operand add_conversion(builder& into, padded_operand x, dtype type) {
   if (x.type == type) return x;
-  static_cast<operand&>(x) = stages.add(make_copy(stages, "cast", x, type), type, x.shape);
+  static_cast<operand&>(x) = into.add(make_copy(into, "cast", x, type), type, x.shape);
   return x;
 }
 
-operand add_mask(graph& stages, const padded_operand& x, double fill) {
-  stage& mask = make_copy(stages, "mask", x, x.type);
-  mask.identify(element_bits(x.type, fill));
+operand add_mask(builder& into, const padded_operand& x, double fill) {
+  stage& mask = into.make<copy_stage>("mask", x, element_bits(x.type, fill));
   for (const limit& padding : x.padding) mask.pad(padding);
-  return stages.add(mask, x.type, x.shape);
+  return into.add(mask, x.type, x.shape);
 }
 
 }  // namespace weft::detail

@@ -1,12 +1,13 @@
 // Copies and fills, as other stages and the scheduler need them.
 #pragma once
 
-#include "ir/graph.hpp"
+#include "ir/builder.hpp"
+#include "ir/task.hpp"
 
 namespace weft::detail {
 
 /// A stage that copies `x`, converted to `type`. The caller adds it to the graph.
-stage& make_copy(graph& stages, std::string_view name, const operand& x, dtype type);
+stage& make_copy(builder& into, std::string_view name, const operand& x, dtype type);
 
 /// Writes `element` to the part of the task's box that is not live, on its first `rank` axes.
 /// `element` must outlive the stage.

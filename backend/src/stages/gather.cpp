@@ -13,14 +13,17 @@ class gather_stage final : public stage {
     const int selected = domain.rank() - 1;
     inputs.emplace_back(table);
     inputs.emplace_back(indices);
-    granule[selected] = domain[selected];
-    cycles_per_index /= static_cast<double>(domain[selected]);
+    wishes.granule[selected] = domain[selected];
+    cost.cycles /= static_cast<double>(domain[selected]);
     dims result = domain;
     result.erase(selected);
     prefer_rows_of(result);
-    for (int axis = 0; axis < selected; ++axis) output.map.push_back({.axis = axis, .step = 1});
-    output.map.push_back({});
+    outputs.emplace_back();
+    for (int axis = 0; axis < selected; ++axis) outputs[0].map.push_back({.axis = axis, .step = 1});
+    outputs[0].map.push_back({});
   }
+
+  bool equals(const stage&) const override { return true; }
 
   void run(const task& work) const override {
     const port& table = inputs[0];
@@ -31,24 +34,24 @@ class gather_stage final : public stage {
     for (int axis = 0; axis < selected; ++axis) {
       (indices.map[axis].axis >= 0 ? lookups : entry)[axis] = work.extent[axis];
     }
-    std::byte* to = work.address(output);
+    std::byte* to = work.address(outputs[0]);
     std::byte* from = work.address(table);
     const std::byte* positions = work.address(indices);
-    walk each = walk::over(lookups, indices.strides, output.strides);
+    walk each = walk::over(lookups, work.strides(indices), work.strides(outputs[0]));
     each.for_each([&] {
       const index_t index =
-          *reinterpret_cast<const index_t*>(positions + each.offset(indices.strides));
-      work.call.copy_box(entry, to + each.offset(output.strides), output.strides,
-                         from + index * table.strides[selected], table.strides,
-                         output.element_bytes);
+          *reinterpret_cast<const index_t*>(positions + each.offset(work.strides(indices)));
+      work.call.copy_box(entry, to + each.offset(work.strides(outputs[0])),
+                         work.strides(outputs[0]), from + index * work.strides(table)[selected],
+                         work.strides(table), outputs[0].element_bytes);
     });
   }
 };
 
 }  // namespace
 
-operand add_gather(graph& stages, const operand& table, const operand& indices, int axis) {
-  operand positions = add_check(stages, "gather", indices, table.shape[axis]);
+operand add_gather(builder& into, const operand& table, const operand& indices, int axis) {
+  operand positions = add_check(into, "gather", indices, table.shape[axis]);
   operand source = table;
   const index_t entries = source.shape.erase(axis);
   const axis_map entry_map = source.map.erase(axis);
@@ -60,7 +63,7 @@ operand add_gather(graph& stages, const operand& table, const operand& indices, 
     positions = with_axis(positions, positions.rank(), 1);
   }
   positions = broadcast(positions, source.shape);
-  return stages.add(stages.make<gather_stage>(source, positions), table.type, shape);
+  return into.add(into.make<gather_stage>(source, positions), table.type, shape);
 }
 
 }  // namespace weft::detail

@@ -1,135 +1,308 @@
-// Runs a generated elementwise loop on each tile.
+// The stage that runs a generated loop. Its outputs are the results that it stores, and one
+// element for each cell of those of which it takes a statistic.
 #include "stages/loop.hpp"
+
+#include "kernels/loop_driver.hpp"
+#include "stages/cells.hpp"
+#include "support/mechanisms.hpp"
+
+#include <optional>
 
 namespace weft::detail {
 namespace {
 
-// Few enough elements for the CPU to overlap one loop's wait for memory with the next loop's work.
-constexpr index_t strip_elements = 256;
+// A loop folds the lanes of each cell one by one, which costs about as much as this many elements.
+constexpr index_t least_cell_elements = 512;
 
-/// One loop's part in `run_in_turns`: its tile, as rows of one strip each.
-struct turn {
-  loop_function kernel;
-  loop_call strips;
+/// An axis that is taken `width` indices at a time: the groups of a spread input, or cells.
+struct split_axis {
+  int axis = -1;
+  index_t width = 1;
+
+  bool operator==(const split_axis&) const = default;
 };
+
+class loop_stage final : public stage {
+ public:
+  loop_stage(std::pmr::memory_resource* arena, std::string_view title, const dims& shape,
+             const loop_kernel& kernel, std::size_t input_count)
+      : stage(arena, title, shape), kernel_(kernel), statistics_(arena), is_uniform_(arena) {
+    kind = role::elementwise;
+    cost = {kernel.operations, cycles_per_element(kernel), kernel.scalar,
+            kernel.cost >= least_fetching_cost && is_on(mechanism::loop_prefetch)};
+    inputs.reserve(input_count);
+    is_uniform_.reserve(input_count);
+  }
+
+  /// Whether the loop can take `x` as it is. It splits only one axis, into groups of one width.
+  bool can_read(const operand& x) const {
+    const split_axis wanted = groups_of(x);
+    return wanted.axis < 0 || (!takes_statistics() && (groups_.axis < 0 || groups_ == wanted));
+  }
+
+  void read(const operand& x) {
+    if (const split_axis wanted = groups_of(x); wanted.axis >= 0) {
+      groups_ = wanted;
+      wishes.granule[wanted.axis] = wanted.width;
+    }
+    is_uniform_.push_back(x.uniform);
+    // Axes of extent 1 already map nowhere, so broadcasting only adds the missing ones.
+    per_axis<axis_map>& map = inputs.emplace_back(x).map;
+    while (map.rank() < domain.rank()) map.insert(0, {});
+    count_workspace();
+  }
+
+  void store(value_id result) {
+    outputs.emplace_back().map = identity_map(domain);
+    outputs.back().value = result;
+    statistics_.emplace_back();
+  }
+
+  void take_statistic(value_id result, const cell_layout& cells, const cell_output& output) {
+    outputs.emplace_back().map = output.map(cells.cell);
+    outputs.back().value = result;
+    statistics_.emplace_back(output);
+    wishes.granule = cells.cell;
+    cell_elements_ = volume(cells.cell);
+  }
+
+  /// Loops are told apart by `find_stored`, except for conversions.
+  bool equals(const stage& other) const override {
+    return static_cast<const loop_stage&>(other).kernel_.run == kernel_.run &&
+           other.outputs.size() == 1;
+  }
+
+  void run(const task& work) const override {
+    if (takes_statistics()) return run_by_cells(work);
+    if (groups_.axis < 0) return driver(work, operands_of(work)).run(work.extent);
+    for_whole_and_rest(work, groups_, [&](const task& part, const dims& extent) {
+      driver(part, split_operands_of(part, groups_)).run(extent);
+    });
+  }
+
+ private:
+  bool takes_statistics() const { return cell_elements_ > 0; }
+  std::size_t operand_count() const {
+    return std::max<std::size_t>(outputs.size(), 1) + inputs.size();
+  }
+
+  split_axis groups_of(const operand& x) const {
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (x.map[axis].divisor > 1) return {axis + domain.rank() - x.rank(), x.map[axis].divisor};
+    }
+    return {};
+  }
+
+  // The workspace holds the driver's part, the operands, their strides, and the statistics' part.
+  void count_workspace() {
+    const auto count = static_cast<index_t>(operand_count());
+    if (takes_statistics())
+      buffer_bytes_ = std::max(round_up(8 * cell_elements_, 64), buffer_bytes_);
+    operands_offset_ = loop_driver::workspace_bytes(count, buffer_bytes_);
+    needs.workspace = batches_offset_ =
+        round_up(operands_offset_ + count * index_t{sizeof(loop_operand) + sizeof(dims)}, 64);
+    for (const auto& each : statistics_)
+      needs.workspace += each ? each->batch_bytes() + each->spare_bytes() : 0;
+  }
+
+  loop_driver driver(const task& work, std::span<loop_operand> operands) const {
+    return {kernel_,        work.call,  operands,     outputs.size(),
+            work.workspace, work.ahead, buffer_bytes_};
+  }
+
+  std::span<loop_operand> operands_of(const task& work) const {
+    auto* const first = reinterpret_cast<loop_operand*>(work.workspace + operands_offset_);
+    loop_operand* next = first;
+    for_each_port(*this, [&](const port& through) {
+      *next++ = {work.address(through), &work.strides(through), through.element_bytes};
+    });
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+      first[outputs.size() + k].opaque = is_uniform_[k] != 0;
+    return {first, next};
+  }
+
+  /// The operands with one more axis: `split.axis` counts the pieces, and the next runs over each.
+  std::span<loop_operand> split_operands_of(const task& work, split_axis split) const {
+    const std::span<loop_operand> operands = operands_of(work);
+    auto* next = reinterpret_cast<dims*>(operands.data() + operands.size());
+    auto each = operands.begin();
+    for_each_port(*this, [&](const port& through) {
+      dims& strides = *next++ = *each->strides;
+      const bool per_piece = through.map[split.axis].divisor > 1;
+      strides.insert(split.axis + 1, per_piece ? 0 : index_t{strides[split.axis]});
+      if (!per_piece) strides[split.axis] *= split.width;
+      (each++)->strides = &strides;
+    });
+    return operands;
+  }
+
+  /// Calls `visit(task, split extents)` for the whole pieces of a box, and for a last shorter one.
+  template <class Visit>
+  static void for_whole_and_rest(const task& work, split_axis split, const Visit& visit) {
+    dims extent = work.extent;
+    const index_t pieces = extent[split.axis] /= split.width;
+    extent.insert(split.axis + 1, split.width);
+    if (pieces > 0) visit(work, extent);
+    extent[split.axis] = 1;
+    extent[split.axis + 1] = work.extent[split.axis] - pieces * split.width;
+    if (extent[split.axis + 1] == 0) return;
+    task rest = work;
+    rest.first[split.axis] += pieces * split.width;
+    visit(rest, extent);
+  }
+
+  /// Cells are whole on the axes after the first that they span, and each is one row of the loop.
+  void run_by_cells(const task& work) const {
+    const dims& cell = wishes.granule;
+    const auto spanned = std::ranges::find_if(cell, [](index_t extent) { return extent > 1; });
+    const int axis = spanned == cell.end() ? 0 : static_cast<int>(spanned - cell.begin());
+    for_whole_and_rest(work, {axis, cell[axis]}, [&](const task& part, const dims& extent) {
+      dims counts = extent;
+      dims box = extent;
+      std::fill(counts.begin() + axis + 1, counts.end(), 1);
+      std::fill(box.begin(), box.begin() + axis + 1, 1);
+      walk outer(counts, [](int, walk_axis) { return false; });
+      const walk_axis rows = outer.take_innermost();
+      outer.for_each([&] {
+        for (index_t done = 0; done < rows.extent; done += batch_capacity) {
+          const std::span<loop_operand> operands = split_operands_of(part, {axis, cell[axis]});
+          for (loop_operand& each : operands)
+            each.data += outer.offset(*each.strides) + done * each.stride(rows);
+          run_batch(part, operands, box, {rows.axis, std::min(batch_capacity, rows.extent - done)});
+        }
+      });
+    });
+  }
+
+  /// The loop leaves each statistic in a batch of states, from which its output is then written.
+  void run_batch(const task& work, std::span<loop_operand> operands, const dims& box,
+                 walk_axis rows) const {
+    dims state_strides(box.rank(), 0);
+    if (rows.extent > 1) state_strides[rows.axis] = sizeof(double);
+    std::array<block, max_loop_results> results{};
+    std::byte* batch = work.workspace + batches_offset_;
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      if (!statistics_[k]) continue;
+      results[k] = {operands[k].data, 0, operands[k].stride(rows)};
+      operands[k] = {batch, &state_strides, sizeof(double), true};
+      batch += statistics_[k]->batch_bytes() + statistics_[k]->spare_bytes();
+    }
+    driver(work, operands).run_flattened(box, rows);
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      if (!statistics_[k]) continue;
+      std::byte* const states = operands[k].data;
+      statistics_[k]->write(work.call, states, rows.extent, results[k],
+                            states + statistics_[k]->batch_bytes());
+    }
+  }
+
+  loop_kernel kernel_;
+  std::pmr::vector<std::optional<cell_output>> statistics_;  ///< For each output
+  std::pmr::vector<char> is_uniform_;                        ///< For each input
+  split_axis groups_;
+  index_t cell_elements_ = 0;
+  index_t buffer_bytes_ = loop_driver::usual_buffer_bytes;
+  index_t operands_offset_ = 0;
+  index_t batches_offset_ = 0;
+};
+
+/// A spread operand as a plain one, at the price of a copy.
+operand written_out(builder& into, const operand& x) {
+  operand groups = x;
+  const auto spread =
+      std::ranges::find_if(groups.map, [](const axis_map& map) { return map.divisor > 1; });
+  const auto axis = static_cast<int>(spread - groups.map.begin());
+  const index_t width = std::exchange(spread->divisor, 1);
+  groups.shape[axis] /= width;
+  return add_reshape(into, with_axis(groups, axis + 1, width), x.shape);
+}
+
+std::span<const operand> inputs_of(std::span<const loop_result> results) {
+  return {results.front().inputs.data(), std::to_address(results.back().inputs.end())};
+}
 
 }  // namespace
 
-loop_stage::loop_stage(std::pmr::memory_resource* arena, const loop_body& body, const dims& shape,
-                       std::span<const operand> operands)
-    : stage(arena, body.name, shape), input_kinds(arena), kernel_(body.kernel), team_(arena) {
-  kind = role::elementwise;
-  scalar = body.scalar;
-  can_fetch = kernel_.cost >= least_fetching_cost;
-  flops_per_index = body.operations;
-  cycles_per_index = cycles_per_element(body);
-  identify(kernel_.run);
-
-  inputs.reserve(operands.size());
-  input_kinds.reserve(operands.size());
-  for (const operand& input : operands) {
-    input_kinds.push_back(input.kind);
-    // Axes of extent 1 already map nowhere, so broadcasting only adds the missing ones.
-    per_axis<axis_map>& map = inputs.emplace_back(input).map;
-    while (map.rank() < shape.rank()) map.insert(0, {});
-  }
-  workspace_bytes =
-      driver_bytes() + (std::ssize(inputs) + 1) * index_t{sizeof(loop_operand) + sizeof(dims)};
+stage& make_conversion_loop(builder& into, std::string_view name, const operand& x,
+                            const loop_kernel& kernel) {
+  auto& loop = into.make<loop_stage>(name, x.shape, kernel, std::size_t{1});
+  loop.read(x);
+  return loop;
 }
 
-index_t loop_stage::driver_bytes() const { return loop_workspace_bytes(std::ssize(inputs) + 1); }
+const operand* find_stored(const builder& into, const loop_result& wanted) {
+  for (auto [each, end] = into.stored.equal_range(wanted.pattern); each != end; ++each) {
+    if (std::ranges::equal(each->second->inputs, wanted.inputs)) return &each->second->value;
+  }
+  return nullptr;
+}
 
-std::span<loop_operand> loop_stage::operands_of(const task& work) const {
-  auto* operands = reinterpret_cast<loop_operand*>(work.workspace + driver_bytes());
-  operands[0] = {work.address(output), &output.strides, output.element_bytes};
+bool suits_a_loop(shape_span shape, const grouping& groups) {
+  const cell_layout cells(shape, groups);
+  const auto is_kept = [](index_t width) { return width != grouping::whole; };
+  const bool pools_the_last_axes = std::ranges::is_partitioned(groups.widths, is_kept);
+  return !cells.empty && pools_the_last_axes &&
+         (volume(cells.group) >= least_cell_elements || cells.group == cells.domain);
+}
+
+bool inputs_agree(std::span<const loop_result> results, std::span<const int> sources) {
+  const std::span<const operand> inputs = inputs_of(results);
+  return std::ranges::equal(inputs, sources, {}, {},
+                            [&](int source) -> auto& { return inputs.begin()[source]; });
+}
+
+bool belong_together(std::span<const loop_result> results) {
+  const auto is_same_array = [](const operand& a, const operand& b) {
+    return !a.uniform && a.value == b.value;
+  };
+  return std::ranges::all_of(results, [&](const loop_result& each) {
+    const auto shares = [&](const loop_result& other) {
+      return &other != &each && std::ranges::find_first_of(each.inputs, other.inputs,
+                                                           is_same_array) != each.inputs.end();
+    };
+    const auto clashes = [&](const loop_result& other) {
+      return each.groups != nullptr && other.groups != nullptr && *each.groups != *other.groups;
+    };
+    return std::ranges::any_of(results, shares) && std::ranges::none_of(results, clashes);
+  });
+}
+
+void add_loop(builder& into, const loop_kernel& kernel, shape_span shape,
+              std::span<loop_result> results, std::span<const int> sources) {
+  const std::span<const operand> inputs = inputs_of(results);
+  std::string title(results[0].name);
+  for (const loop_result& each : results.subspan(1)) title += text(", ", each.name);
+  char* const kept_title = arena_of(into).allocate_object<char>(title.size());
+  auto& loop =
+      into.make<loop_stage>(std::string_view(kept_title, title.copy(kept_title, title.size())),
+                            shape, kernel, inputs.size());
+
+  for (const loop_result& each : results) {
+    if (each.groups == nullptr) {
+      loop.store(into.add_computed(each.type, shape));
+      continue;
+    }
+    const cell_layout cells(shape, *each.groups);
+    const cell_output output(each.what, cells.cell != cells.group);
+    loop.take_statistic(
+        into.add_computed(output.type(), output.shape(cells), output.element_bytes()), cells,
+        output);
+  }
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    const port& input = inputs[k];
-    operands[k + 1] = {work.address(input), &input.strides, input.element_bytes, input_kinds[k]};
+    if (!sources.empty() && std::cmp_not_equal(sources[k], k)) continue;
+    loop.read(loop.can_read(inputs[k]) ? inputs[k] : written_out(into, inputs[k]));
   }
-  return {operands, inputs.size() + 1};
-}
+  into.connect(loop);
 
-void loop_stage::run(const task& work) const {
-  if (follows_ && !work.alone) return;
-  if (!team_.empty() && !work.alone) return run_in_turns(work);
-  if (group_width_ > 1) return run_by_groups(work);
-  drive_loop(kernel_, work.call, work.extent, operands_of(work), work.workspace, work.ahead);
-}
-
-void loop_stage::read_by_groups(port& input, index_t width) {
-  input.map.back().divisor = granule.back() = group_width_ = width;
-}
-
-/// Splits the last axis in two, so that each group is a row.
-void loop_stage::run_by_groups(const task& work) const {
-  const int last = domain.rank() - 1;
-  const index_t width = group_width_;
-  dims extent = work.extent;
-  extent[last] /= width;
-  extent.push_back(width);
-
-  const std::span<loop_operand> operands = operands_of(work);
-  auto* strides = reinterpret_cast<dims*>(operands.data() + operands.size());
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    const port& through = k == 0 ? output : inputs[k - 1];
-    const bool per_group = through.map[last].divisor > 1;
-    dims& split = strides[k] = through.strides;
-    split.push_back(per_group ? 0 : split[last]);
-    if (!per_group) split[last] *= width;
-    operands[k].strides = &split;
-  }
-  drive_loop(kernel_, work.call, extent, operands, work.workspace, work.ahead);
-}
-
-void loop_stage::lead(loop_stage& follower) {
-  if (team_.empty()) team_.push_back(this);
-  team_.push_back(&follower);
-  follower.follows_ = true;
-  std::size_t bytes = 0;
-  for (const loop_stage* each : team_)
-    bytes += sizeof(turn) + each->inputs.size() * sizeof(loop_input);
-  workspace_bytes = std::max(workspace_bytes, static_cast<index_t>(bytes));
-}
-
-void loop_stage::run_in_turns(const task& work) const {
-  const index_t strips = volume(work.extent) / strip_elements;
-  work.call([=, this] { run_strips(work, strips); });
-
-  dims rest(domain.rank(), 1);
-  rest.back() = volume(work.extent) % strip_elements;
-  if (rest.back() == 0) return;
-  for (const loop_stage* each : team_) {
-    const std::span<loop_operand> operands = each->operands_of(work);
-    for (loop_operand& moved : operands)
-      moved.data += strips * strip_elements * moved.strides->back();
-    drive_loop(each->kernel_, work.call, rest, operands, work.workspace);
-  }
-}
-
-void loop_stage::run_strips(const task& work, index_t count) const {
-  const std::span turns(reinterpret_cast<turn*>(work.workspace), team_.size());
-  auto* next_input = reinterpret_cast<loop_input*>(turns.data() + turns.size());
-  for (std::size_t k = 0; k < team_.size(); ++k) {
-    const loop_stage& each = *team_[k];
-    turns[k] = {each.kernel_.run,
-                {0, strip_elements, work.address(each.output),
-                 strip_elements * each.output.element_bytes, next_input}};
-    for (const port& input : each.inputs) {
-      const index_t stride = input.strides.back();
-      *next_input++ = {work.address(input), strip_elements * stride, stride};
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    loop_result& each = results[k];
+    each.value = into.whole(loop.outputs[k].value);
+    if (each.groups == nullptr) {
+      into.stored.emplace(each.pattern, &each);
+    } else if (const cell_layout cells(shape, *each.groups); cells.cell != cells.group) {
+      each.value = add_merge(into, each.value, cells, each.what);
     }
   }
-  for (index_t strip = 0; strip < count; ++strip) {
-    for (auto& [kernel, strips] : turns) {
-      strips.first_row = strips.rows++;
-      kernel(strips);
-    }
-  }
-}
-
-operand add_loop(graph& stages, const loop_body& body, shape_span shape,
-                 std::span<const operand> inputs) {
-  return stages.add(stages.make<loop_stage>(body, shape, inputs), body.result, shape);
 }
 
 }  // namespace weft::detail

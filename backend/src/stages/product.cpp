@@ -2,7 +2,7 @@
 #include "kernels/gemm/matrix_product.hpp"
 #include "kernels/walk.hpp"
 #include "stages/copy.hpp"
-#include "support/machine.hpp"
+#include "support/mechanisms.hpp"
 
 namespace weft::detail {
 namespace {
@@ -24,24 +24,26 @@ template <class T>
 class product_stage final : public stage {
  public:
   /// `a` and `b` are broadcast to the domain. With `empty`, its K of 1 stands for 0.
-  product_stage(std::pmr::memory_resource* arena, const graph& stages, const operand& a,
+  product_stage(std::pmr::memory_resource* arena, const builder& into, const operand& a,
                 const operand& b, double alpha, bool empty)
       : stage(arena, "gemm2", a.shape),
         m_(domain.rank() - 3),
         n_(m_ + 1),
         k_(m_ + 2),
         empty_(empty),
-        multiply_(stages.target, a.type, b.type, static_cast<T>(alpha), rows_per_matrix(b),
-                  domain[n_], domain[k_], reads_by_columns(stages, b)) {
+        alpha_(alpha),
+        is_constant_(b.constant),
+        multiply_(target_of(into), a.type, b.type, static_cast<T>(alpha), rows_per_matrix(b),
+                  domain[n_], domain[k_], reads_by_columns(into, b)) {
     kind = role::product;
-    can_fetch = true;
+    cost.can_fetch = is_on(mechanism::product_prefetch);
     inputs.reserve(2);
     inputs.emplace_back(a);
     inputs.emplace_back(b);
-    for (int axis = 0; axis < k_; ++axis) output.map.push_back({.axis = axis, .step = 1});
-    output.map.push_back({});
-    identify(alpha, index_t{empty}, index_t{b.constant});
-    flops_per_index = empty ? 0 : 2;
+    outputs.emplace_back();
+    for (int axis = 0; axis < k_; ++axis) outputs[0].map.push_back({.axis = axis, .step = 1});
+    outputs[0].map.push_back({});
+    cost.flops = empty ? 0 : 2;
 
     matrices_ = dims(m_, 1);
     for (int axis = 0; axis < m_; ++axis) {
@@ -53,27 +55,33 @@ class product_stage final : public stage {
     }
     // With few rows, the time goes into reading b.
     const auto rows = static_cast<double>(std::max<index_t>(rows_per_matrix(b), 1));
-    cycles_per_index = (1 + 4 / rows) / static_cast<double>(multiply_.lanes());
+    cost.cycles = (1 + 4 / rows) / static_cast<double>(multiply_.lanes());
 
-    const bool packs_ahead = b.constant && stages[b.value].where == place::input &&
-                             stages.use != purpose::run_once && !empty;
+    const bool packs_ahead = b.constant && into[b.value].from == origin::input &&
+                             into.use != purpose::run_once && !empty;
     if (packs_ahead) {
-      packed_bytes = volume(matrices_) * multiply_.packed_elements() * index_t{sizeof(T)};
+      needs.packed = volume(matrices_) * multiply_.packed_elements() * index_t{sizeof(T)};
     } else {
-      memo_bytes = memo_header_bytes + multiply_.panels_bytes();
+      needs.memo = memory_needs::memo_header + multiply_.panels_bytes();
     }
-    workspace_bytes = multiply_.workspace_bytes();
+    needs.workspace = multiply_.workspace_bytes();
     ask_for_tiles(packs_ahead, rows_per_matrix(b));
   }
 
-  void pack(std::byte* packed, std::byte* workspace) override {
-    packed_ = reinterpret_cast<T*>(packed);
+  bool equals(const stage& other) const override {
+    const auto& twin = static_cast<const product_stage&>(other);
+    return twin.alpha_ == alpha_ && twin.empty_ == empty_ && twin.is_constant_ == is_constant_;
+  }
+
+  void pack(const task& work) const override {
+    T* const packed = reinterpret_cast<T*>(work.packed);
     const port& b = inputs[1];
-    walk each = walk::over(matrices_, b.strides, matrix_strides_);
+    walk each = walk::over(matrices_, work.strides(b), matrix_strides_);
     each.for_each([&] {
-      multiply_.pack_whole(packed_ + each.offset(matrix_strides_) * multiply_.packed_elements(),
-                           {b.base + each.offset(b.strides), b.strides[k_], b.strides[n_]},
-                           workspace);
+      multiply_.pack_whole(packed + each.offset(matrix_strides_) * multiply_.packed_elements(),
+                           {work.address(b) + each.offset(work.strides(b)), work.strides(b)[k_],
+                            work.strides(b)[n_]},
+                           work.workspace);
     });
   }
 
@@ -85,26 +93,26 @@ class product_stage final : public stage {
       task padding = work;
       if (!has_terms) padding.live[m_] = 0;
       static constexpr T zero = 0;
-      fill_padding(padding, k_, output, &zero);
+      fill_padding(padding, k_, outputs[0], &zero);
     }
     if (has_terms) multiply_live(work, !first_piece);
   }
 
  private:
-  static bool reads_by_columns(const graph& stages, const operand& b) {
-    return !b.constant && b.type == dtype_of<T> && stages[b.value].where == place::input &&
+  static bool reads_by_columns(const builder& into, const operand& b) {
+    return !b.constant && b.type == dtype_of<T> && into[b.value].from == origin::input &&
            rows_per_matrix(b) <= most_dot_rows && b.shape[b.rank() - 2] > 1 &&
-           stages.memory_of(b).strides.back() == index_t{sizeof(T)};
+           into.memory_of(b).strides.back() == index_t{sizeof(T)};
   }
 
   void ask_for_tiles(bool packs_ahead, index_t rows_per_matrix) {
-    granule[k_] = domain[k_];
-    granule[n_] = multiply_.panel_columns();
-    least[n_] = granule[n_];
+    wishes.granule[k_] = domain[k_];
+    wishes.granule[n_] = multiply_.panel_columns();
+    wishes.least[n_] = wishes.granule[n_];
     // A b that is read only once streams best in long rows.
-    preferred[n_] = rows_per_matrix <= multiply_.panel_rows() && !packs_ahead
-                        ? domain[n_]
-                        : multiply_.block_columns();
+    wishes.preferred[n_] = rows_per_matrix <= multiply_.panel_rows() && !packs_ahead
+                               ? domain[n_]
+                               : multiply_.block_columns();
     const bool stays_in_cache = multiply_.fits_one_block();
     index_t least_rows = stays_in_cache ? multiply_.panel_rows() : rows_to_stream_b / 2;
     index_t rows = stays_in_cache ? 2 * least_rows
@@ -112,8 +120,8 @@ class product_stage final : public stage {
                                   : rows_to_pack_b;
     for (int axis = m_; axis >= 0; --axis) {
       const bool shares_b = axis == m_ || matrices_[axis] == 1;
-      least[axis] = shares_b ? least_rows : 1;
-      preferred[axis] = shares_b ? rows : 1;
+      wishes.least[axis] = shares_b ? least_rows : 1;
+      wishes.preferred[axis] = shares_b ? rows : 1;
       if (!shares_b) continue;
       least_rows = ceil_div(least_rows, std::max<index_t>(domain[axis], 1));
       rows = ceil_div(rows, std::max<index_t>(domain[axis], 1));
@@ -125,15 +133,16 @@ class product_stage final : public stage {
     const port& b = inputs[1];
     // Batch axes that share one b are just more rows.
     const dims outer_extent(shape_span(work.live).first(static_cast<std::size_t>(n_)));
-    walk outer = walk::over(outer_extent, a.strides, output.strides, b.strides, matrix_strides_);
+    walk outer = walk::over(outer_extent, work.strides(a), work.strides(outputs[0]),
+                            work.strides(b), matrix_strides_);
     const walk_axis rows = outer.take_best(
         [&](walk_axis along) { return matrix_strides_[along.axis] == 0 ? along.extent : 0; });
 
     index_t first_matrix = 0;
     for (int axis = 0; axis < m_; ++axis) first_matrix += work.first[axis] * matrix_strides_[axis];
-    const block a_rows{work.address(a), a.strides[rows.axis], a.strides[k_]};
-    const block b_rows{work.address(b), b.strides[k_], b.strides[n_]};
-    const block c_rows{work.address(output), output.strides[rows.axis], sizeof(T)};
+    const block a_rows{work.address(a), work.strides(a)[rows.axis], work.strides(a)[k_]};
+    const block b_rows{work.address(b), work.strides(b)[k_], work.strides(b)[n_]};
+    const block c_rows{work.address(outputs[0]), work.strides(outputs[0])[rows.axis], sizeof(T)};
     typename matrix_product<T>::request product{
         .rows = rows.extent,
         .columns = work.live[n_],
@@ -144,17 +153,18 @@ class product_stage final : public stage {
         .add = add,
         .workspace = work.workspace,
         .key = reinterpret_cast<packing_key*>(work.memo),
-        .panels = reinterpret_cast<T*>(work.memo + memo_header_bytes),
+        .panels = reinterpret_cast<T*>(work.memo + memory_needs::memo_header),
         .ahead = work.ahead,
         .call = work.call};
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);
-      product.a.data = a_rows.data + outer.offset(a.strides);
-      product.b.data = b_rows.data + outer.offset(b.strides);
-      product.c.data = c_rows.data + outer.offset(output.strides);
+      product.a.data = a_rows.data + outer.offset(work.strides(a));
+      product.b.data = b_rows.data + outer.offset(work.strides(b));
+      product.c.data = c_rows.data + outer.offset(work.strides(outputs[0]));
       product.b_position = {matrix, work.first[k_], work.first[n_]};
-      if (packed_ != nullptr) {
-        product.packed_b = packed_ + matrix * multiply_.packed_elements() +
+      if (needs.packed > 0) {
+        product.packed_b = reinterpret_cast<const T*>(work.packed) +
+                           matrix * multiply_.packed_elements() +
                            multiply_.packed_offset(work.first[k_], work.first[n_]);
       }
       multiply_(product);
@@ -165,10 +175,11 @@ class product_stage final : public stage {
   int n_;
   int k_;
   bool empty_;
+  double alpha_;
+  bool is_constant_;
   matrix_product<T> multiply_;
   dims matrices_;        ///< The batch extents of b
   dims matrix_strides_;  ///< Number the matrices of b; zero on axes that share one
-  T* packed_ = nullptr;
 };
 
 /// Moves the paddings of an operand, whose last two axes become `rows` and `columns` of the domain.
@@ -185,7 +196,7 @@ void pad_product(stage& product, const padded_operand& x, int rows, int columns)
 
 }  // namespace
 
-operand add_product(graph& stages, const padded_operand& a, const padded_operand& b, double alpha) {
+operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha) {
   const int m = a.rank() - 2;
   const int n = m + 1;
   const int k = m + 2;
@@ -199,14 +210,14 @@ operand add_product(graph& stages, const padded_operand& a, const padded_operand
   if (empty) left.shape[k] = right.shape[k] = 1;
 
   const dtype type = a.type == dtype::float64 ? dtype::float64 : dtype::float32;
-  stage& product = type == dtype::float64
-                       ? static_cast<stage&>(
-                             stages.make<product_stage<double>>(stages, left, right, alpha, empty))
-                       : stages.make<product_stage<float>>(stages, left, right, alpha, empty);
+  stage& product =
+      type == dtype::float64
+          ? static_cast<stage&>(into.make<product_stage<double>>(into, left, right, alpha, empty))
+          : into.make<product_stage<float>>(into, left, right, alpha, empty);
   pad_product(product, a, m, k);
   pad_product(product, b, k, n);
   left.shape.erase(k);
-  return stages.add(product, type, left.shape);
+  return into.add(product, type, left.shape);
 }
 
 }  // namespace weft::detail

@@ -1,6 +1,5 @@
 // Reshapes an operand: merges runs of axes, then splits them anew. Splitting is always a view;
 // merging is one when the strides allow, and otherwise a copy that fuses like any stage.
-#include "ir/graph.hpp"
 #include "stages/copy.hpp"
 
 namespace weft::detail {
@@ -55,18 +54,18 @@ per_axis<axis_map> byte_maps(const array_ref& memory) {
 }
 
 /// `x`, which has no axis of extent 1, with each run as one axis.
-operand merge(graph& stages, operand x, const runs& matched) {
-  const bool is_input = stages[x.value].where == place::input;
-  array_ref memory = is_input ? stages.memory_of(x) : array_ref{};
+operand merge(builder& into, operand x, const runs& matched) {
+  const bool is_input = into[x.value].from == origin::input;
+  array_ref memory = is_input ? into.memory_of(x) : array_ref{};
   const per_axis<axis_map> map = is_input ? byte_maps(memory) : x.map;
   per_axis<axis_map> merged(matched.extents.rank(), {});
   for (int axis = 0; axis < x.rank(); ++axis) merged[matched.of_old[axis]] = map[axis];
 
   if (split(x.shape, matched.of_old, merged) != map) {
     for (int run = 0; run < merged.rank(); ++run) merged[run] = {.axis = run, .step = 1};
-    stage& copy = make_copy(stages, "reshape", x, x.type);
-    copy.output.map = split(x.shape, matched.of_old, merged);
-    return stages.add(copy, x.type, matched.extents, stages[x.value].element_bytes);
+    stage& copy = make_copy(into, "reshape", x, x.type);
+    copy.outputs.emplace_back().map = split(x.shape, matched.of_old, merged);
+    return into.add(copy, x.type, matched.extents, into[x.value].element_bytes);
   }
   if (!is_input) {
     x.shape = matched.extents;
@@ -76,14 +75,14 @@ operand merge(graph& stages, operand x, const runs& matched) {
   memory.shape = matched.extents;
   memory.strides = {};
   for (const axis_map& run : merged) memory.strides.push_back(run.step);
-  operand result = add_input(stages, memory);
+  operand result = add_input(into, memory);
   result.constant = x.constant;
   return result;
 }
 
 }  // namespace
 
-operand add_reshape(graph& stages, const operand& x, shape_span shape) {
+operand add_reshape(builder& into, const operand& x, shape_span shape) {
   operand result = x;
   if (volume(shape) == 0) {
     result.map = per_axis<axis_map>(static_cast<int>(shape.size()), {});
@@ -92,7 +91,7 @@ operand add_reshape(graph& stages, const operand& x, shape_span shape) {
       if (x.shape[axis] == 1) result = picked(result, axis, 0);
     }
     const runs matched = match(result.shape, shape);
-    if (matched.extents.rank() < result.rank()) result = merge(stages, result, matched);
+    if (matched.extents.rank() < result.rank()) result = merge(into, result, matched);
     result.map = split(shape, matched.of_new, result.map);
   }
   result.shape = shape;

@@ -79,6 +79,36 @@ bool overlap(const array_ref& a, const array_ref& b) {
   return equation.can_hit(gap - (size_of(a.type) - 1) - (size_of(b.type) - 1), gap);
 }
 
+bool is_part_of(const array_ref& part, const array_ref& whole) {
+  // The axes of `whole`, from the finest to the coarsest, with those that run on merged.
+  using axis = std::pair<index_t, index_t>;  // Its stride and its extent
+  per_axis<axis> sorted;
+  for (int k = 0; k < whole.shape.rank(); ++k) {
+    if (whole.strides[k] != 0) sorted.push_back({std::abs(whole.strides[k]), whole.shape[k]});
+  }
+  std::ranges::sort(sorted);
+  per_axis<axis> axes(1, {1, size_of(whole.type)});
+  for (const auto& [stride, extent] : sorted) {
+    auto& [inner_stride, inner_extent] = axes.back();
+    if (stride % inner_stride == 0 && stride <= inner_stride * inner_extent) {
+      inner_extent += (extent - 1) * (stride / inner_stride);
+    } else {
+      axes.push_back({stride, extent});
+    }
+  }
+  // Each move within `part` is so many steps on each of them, and together they must stay inside.
+  const auto spend = [&](index_t bytes, index_t times) {
+    for (int k = axes.rank() - 1; k >= 0; bytes %= axes[k--].first)
+      axes[k].second -= bytes / axes[k].first * times;
+  };
+  if (range_of(part).begin < range_of(whole).begin) return false;
+  spend(static_cast<index_t>(range_of(part).begin - range_of(whole).begin), 1);
+  spend(1, size_of(part.type) - 1);
+  for (int k = 0; k < part.shape.rank(); ++k) spend(std::abs(part.strides[k]), part.shape[k] - 1);
+  return part == whole ||
+         std::ranges::all_of(axes, [](const axis& each) { return each.second > 0; });
+}
+
 bool overlaps_itself(const array_ref& array) {
   if (is_nested(array) || volume(array.shape) == 0) return false;
   // Two elements at one address first differ on some axis, and only their distance on it matters.

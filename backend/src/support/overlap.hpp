@@ -35,4 +35,7 @@ inline address_range range_of(const array_ref& array) {
 bool overlap(const array_ref& a, const array_ref& b);
 bool overlaps_itself(const array_ref& array);
 
+/// Whether `part` has only elements of `whole`, as any view of it does.
+bool is_part_of(const array_ref& part, const array_ref& whole);
+
 }  // namespace weft::detail

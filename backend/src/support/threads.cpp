@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <thread>
 
 namespace weft {
@@ -23,17 +24,21 @@ namespace {
 
 constexpr bool has_own_pool = true;
 
-int arena_threads() {
+int allowed_threads() {
   using control = tbb::global_control;
-  const std::size_t allowed = control::active_value(control::max_allowed_parallelism);
-  const auto slots = static_cast<std::size_t>(tbb::this_task_arena::max_concurrency());
-  return static_cast<int>(std::min(slots, allowed));
+  return static_cast<int>(
+      std::min<std::size_t>(control::active_value(control::max_allowed_parallelism), INT_MAX));
 }
 
-/// An arena that the caller has sized says more about their wishes than affinity does.
 int own_pool_threads() {
-  const bool is_sized = tbb::this_task_arena::max_concurrency() != tbb::info::default_concurrency();
-  return is_sized ? arena_threads() : std::min(arena_threads(), affinity_cpus());
+  // oneTBB keeps the affinity of the first thread that asks it anything, so a pinned one must not.
+  const bool is_in_arena =
+      tbb::this_task_arena::current_thread_index() != tbb::task_arena::not_initialized;
+  if (!is_in_arena && affinity_cpus() == 1) return 1;
+  // An arena that the caller has sized says more about their wishes than affinity does.
+  const int slots = tbb::this_task_arena::max_concurrency();
+  const int threads = std::min(slots, allowed_threads());
+  return slots != tbb::info::default_concurrency() ? threads : std::min(threads, affinity_cpus());
 }
 
 /// oneTBB's workers start one another, and end the process if they cannot. So before the pool
@@ -42,7 +47,9 @@ void try_starting_workers() {
   constinit static std::atomic<int> proven = 1;
   const int slots = tbb::this_task_arena::max_concurrency();
   if (slots <= proven.load(std::memory_order_relaxed)) return;
-  const int threads = arena_threads();
+  // Workers also start for other arenas, up to the number of CPUs.
+  const int threads =
+      std::min(std::max(slots, tbb::info::default_concurrency()), allowed_threads());
   if (threads <= proven) return;
 
   struct crowd {
@@ -116,7 +123,7 @@ void thread_pool::offer(int count, const std::function<void(int)>& task) const {
   if (!is_alive()) return;
   try {
     users_ ? users_->run(count, task) : run_on_own_pool(count, task);
-  } catch (const std::exception&) {
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
     // Tasks never throw, so the pool has failed. The caller finishes what is left.
   }
 }

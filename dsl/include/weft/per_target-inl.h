@@ -4,8 +4,9 @@
 
 #define WEFT_HAS_PER_TARGET_CODE
 
-#include <weft/backend/simd/loop-inl.h>
 #include <weft/backend/simd/scalar_loops-inl.h>
+#include <weft/ops/elementwise/apply-inl.h>
+#include <weft/ops/statistics/definitions-inl.h>
 
 // A header of the user's with more overloads of `apply`.
 #ifdef WEFT_USER_OPS

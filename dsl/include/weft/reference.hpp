@@ -17,9 +17,11 @@ namespace detail::plain {
 /// One element of an elementwise op whose result has type `T`.
 template <class T, class Op, class... Numbers>
 double element_from(const Op& op, Numbers... x) {
-  if constexpr (std::integral<T> && requires { wrapping(op, low_bits(x)...); }) {
-    return static_cast<double>(static_cast<T>(wrapping(op, low_bits(x)...)));
-  } else if constexpr (requires { formula(op, x...); }) {
+  constexpr bool is_builtin = requires { formula(op, x...); };
+  if constexpr (is_builtin && integer<T> && Op::rule == typing::arithmetic) {
+    return static_cast<double>(
+        static_cast<T>(formula(op, exact_t<T>{static_cast<T>(low_bits(x))}...)));
+  } else if constexpr (is_builtin) {
     return formula(op, x...);
   } else if constexpr (std::same_as<Op, cast_op<T>>) {
     return rounded_to(dtype_of<T>, x...);

@@ -3,20 +3,19 @@
 
 namespace weft {
 
-detail::program& plan::schedule() const {
-  if (!schedule_)
-    detail::fail("plan", "it is empty or has been moved from; assign it from prepare");
-  return *schedule_;
+detail::plan_body& plan::body() const {
+  if (!body_) detail::fail("plan", "it is empty or has been moved from; assign it from prepare");
+  return *body_;
 }
 
 explanation explain(const plan& prepared) {
-  explanation report = detail::explain(prepared.schedule());
+  explanation report = detail::explain(prepared.body());
   report.tree = prepared.tree_;
   return report;
 }
 
 explanation profile(const plan& prepared) {
-  explanation report = detail::profile(prepared.schedule());
+  explanation report = detail::profile(prepared.body());
   report.tree = prepared.tree_;
   return report;
 }

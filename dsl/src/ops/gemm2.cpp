@@ -88,9 +88,9 @@ operand gemm2_op::lower(const lowering& context, const padded_operand& a,
   // Packing widens half precision by itself; any other type needs converting first.
   const auto matrices = [&](const padded_operand& x, bool transposed) {
     const dtype type = size_of(x.type) == 2 ? x.type : context.type;
-    return as_matrices(add_conversion(context.stages, x, type), batch, rows, transposed);
+    return as_matrices(add_conversion(context.into, x, type), batch, rows, transposed);
   };
-  const operand product = add_product(context.stages, matrices(a, parameters.transpose_a),
+  const operand product = add_product(context.into, matrices(a, parameters.transpose_a),
                                       matrices(b, parameters.transpose_b), parameters.alpha);
   per_axis<int> back;
   for (int axis = 0; axis < rank; ++axis) {

@@ -19,8 +19,7 @@ dims gather_op::shape_for(shape_span table, shape_span indices) const {
 operand gather_op::lower(const lowering& context, const operand& table,
                          const operand& indices) const {
   const int axis = checked_axis(name, parameters.axis, static_cast<std::size_t>(table.rank()));
-  return add_conversion(context.stages, add_gather(context.stages, table, indices, axis),
-                        context.type);
+  return add_conversion(context.into, add_gather(context.into, table, indices, axis), context.type);
 }
 
 dims concat_op::shape_for(shape_span a, shape_span b) const {
@@ -35,10 +34,9 @@ dims concat_op::shape_for(shape_span a, shape_span b) const {
 }
 
 operand concat_op::lower(const lowering& context, const operand& a, const operand& b) const {
-  const std::array<operand, 2> parts{add_conversion(context.stages, a, context.type),
-                                     add_conversion(context.stages, b, context.type)};
-  return add_concat(context.stages, parts,
-                    checked_axis(name, parameters.axis, context.shape.size()));
+  const std::array<operand, 2> parts{add_conversion(context.into, a, context.type),
+                                     add_conversion(context.into, b, context.type)};
+  return add_concat(context.into, parts, checked_axis(name, parameters.axis, context.shape.size()));
 }
 
 }  // namespace weft

@@ -43,11 +43,19 @@ void check_group_affine(const group_norm_params& parameters, shape_span x, std::
        " channels or of the ", parameters.num_groups, " groups");
 }
 
-operand per_group_op::lower(const lowering& context, const operand& x) const {
-  const int axis = checked_axis(name, parameters.axis, static_cast<std::size_t>(x.rank()));
-  const index_t count = parameters.num_groups;
-  return add_reshape(context.stages, sliced(x, axis, 0, count, x.shape[axis] / count),
-                     context.shape);
+operand field_op::lower(const lowering&, const operand& fields) const {
+  operand result = picked(fields, 0, static_cast<index_t>(which));
+  for (int axis = 0; axis < widths.rank(); ++axis) {
+    if (widths[axis] > 1) result = spread(result, axis, widths[axis]);
+  }
+  return result;
+}
+
+operand laid_along(const lowering& context, const operand& entries, int axis) {
+  dims shape(context.shape);
+  const index_t channels = std::exchange(shape[axis], volume(entries.shape));
+  return spread(add_reshape(context.into, entries, shape), axis,
+                channels / std::max<index_t>(shape[axis], 1));
 }
 
 channel_axis channels_of(const batch_norm_params& parameters, shape_span x,

@@ -13,10 +13,10 @@ void detail::check_lengths(std::string_view who, shape_span x, shape_span length
 
 detail::operand sequence_mask_op::lower(const detail::lowering& context, const detail::operand& x,
                                         const detail::operand& lengths) const {
-  const detail::padded_operand values = add_conversion(context.stages, x, context.type);
+  const detail::padded_operand values = add_conversion(context.into, x, context.type);
   if (!parameters.use_sequence_length) return values;
   const int axis = detail::checked_axis(name, parameters.axis, context.shape.size());
-  return add_mask(context.stages, add_padding(context.stages, name, values, lengths, axis),
+  return add_mask(context.into, add_padding(context.into, name, values, lengths, axis),
                   parameters.value);
 }
 
@@ -24,7 +24,7 @@ detail::padded_operand ragged_op::lower(const detail::lowering& context,
                                         const detail::padded_operand& x,
                                         const detail::operand& lengths) const {
   const int axis = detail::checked_axis(name, parameters.axis, context.shape.size());
-  return add_padding(context.stages, name, x, lengths, axis);
+  return add_padding(context.into, name, x, lengths, axis);
 }
 
 }  // namespace weft

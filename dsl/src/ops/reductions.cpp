@@ -1,5 +1,9 @@
 // Checks and lowers the reductions.
 #include <weft/ops/statistics/reductions.hpp>
+#include <weft/ops/statistics/totals.hpp>
+
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/join.hpp>
 
 namespace weft::detail {
 
@@ -23,24 +27,9 @@ dims reduced_shape(shape_span shape, const grouping& groups, bool keep) {
   return result;
 }
 
-operand add_builtin_reduction(const lowering& context, const padded_operand& x,
-                              const grouping& groups, reduction kind) {
-  const auto pooled = [&](const padded_operand& values, summary of) {
-    return add_conversion(context.stages, add_statistic(context.stages, values, groups, {of}),
-                          context.type);
-  };
-  if (context.type == dtype::boolean) {
-    const bool any = kind == reduction::any || kind == reduction::max;
-    return pooled(add_conversion(context.stages, x, dtype::boolean),
-                  any ? summary::sum : summary::min);
-  }
-  switch (kind) {
-    case reduction::mean: return pooled(x, summary::mean);
-    case reduction::variance: return pooled(x, summary::variance);
-    case reduction::max: return pooled(x, summary::max);
-    case reduction::min: return pooled(x, summary::min);
-    default: return pooled(x, summary::sum);
-  }
+operand add_total(builder& into, std::initializer_list<std::span<const operand>> arrays,
+                  summary kind) {
+  return add_total(into, ranges::to_vector(ranges::views::join(arrays)), kind, statistic_for);
 }
 
 }  // namespace weft::detail

@@ -3,9 +3,7 @@
 // A statistic is described by the shape of its result, which counts the groups on each axis:
 // 1 pools the axis, its full extent keeps it, and a number between cuts it into equal runs.
 #include <weft/reference/definitions.hpp>
-#include <weft/reference/formulas.hpp>
 
-#include <limits>
 #include <numeric>
 
 namespace weft::detail::plain {
@@ -13,34 +11,19 @@ namespace {
 
 using group = std::vector<double>;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr auto sum_of = builtin<summary::sum>;
+constexpr auto mean_of = builtin<summary::mean>;
+constexpr auto variance_of = builtin<summary::variance>;
 
 double size_of(const group& x) { return static_cast<double>(x.size()); }
-double sum_of(const group& x) { return std::accumulate(x.begin(), x.end(), 0.0); }
-double mean_of(const group& x) { return x.empty() ? 0 : sum_of(x) / size_of(x); }
 
 double mean_square_of(group x) {
   for (double& each : x) each *= each;
   return mean_of(x);
 }
 
-double variance_of(group x) {
-  const double mean = mean_of(x);
-  for (double& each : x) each -= mean;
-  return mean_square_of(x);
-}
-
 double unbiased_variance_of(const group& x) {
   return variance_of(x) * size_of(x) / std::max(size_of(x) - 1, 1.0);
-}
-
-/// Joins a group's elements with an elementwise op.
-template <class Op>
-group_function joined_by(Op op, double identity) {
-  return [=](const group& x) {
-    return std::accumulate(x.begin(), x.end(), identity,
-                           [op](double a, double b) { return formula(op, a, b); });
-  };
 }
 
 /// Which of `groups` a position of `shape` lies in.
@@ -134,20 +117,6 @@ array running(const batch_norm_params& parameters, const array& x, const array& 
 
 }  // namespace
 
-group_function builtin(reduction kind, dtype type) {
-  const double lowest = type == dtype::boolean ? 0 : rounded_to(type, -infinity);
-  switch (kind) {
-    case reduction::sum: return sum_of;
-    case reduction::mean: return mean_of;
-    case reduction::variance: return variance_of;
-    case reduction::max: return joined_by(maximum_op{}, lowest);
-    case reduction::min: return joined_by(minimum_op{}, rounded_to(type, infinity));
-    case reduction::any: return joined_by(logical_or_op{}, 0);
-    case reduction::all: break;
-  }
-  return joined_by(logical_and_op{}, 1);
-}
-
 array reduced(const array& x, const indices& axes, const indices& shape, const group_function& of) {
   indices groups = x.shape;
   for (const index_t axis : axes) groups[axis_in(groups, axis)] = 1;
@@ -178,7 +147,7 @@ array define(const gemm2_op& op, const outcome& result, const array& a, const ar
 array define(const log_softmax_op& op, const outcome&, const array& x) {
   indices groups = x.shape;
   groups[axis_in(groups, op.parameters.axis)] = 1;
-  array shifted = map(std::minus{}, x, pooled(x, groups, joined_by(maximum_op{}, -infinity)));
+  array shifted = map(std::minus{}, x, pooled(x, groups, builtin<summary::max>));
   shifted.padding = x.padding;
   const array log_sums = pooled(shifted, groups, [](group powers) {
     for (double& each : powers) each = std::exp(each);

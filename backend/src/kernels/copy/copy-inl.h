@@ -6,9 +6,10 @@
 #define WEFT_KERNELS_COPY_INL_H
 #endif
 
-#include <weft/backend/simd/partial-inl.h>
 #include "kernels/copy/copy.hpp"
+#include "kernels/partial-inl.h"
 #include "kernels/row_fetcher.hpp"
+#include "support/mechanisms.hpp"
 
 #include <array>
 #include <cstring>
@@ -45,7 +46,8 @@ void copy_rows(block to, block from, index_t rows, index_t columns) {
   // The hardware cannot foresee short rows that each lie on a page of their own.
   constexpr index_t rows_ahead = 12;
   const index_t row_bytes = columns * index_t{sizeof(T)};
-  const bool is_scattered = !Fill && from.row_stride >= 2048 && row_bytes <= 1024;
+  const bool is_scattered =
+      !Fill && is_on(mechanism::copy_prefetch) && from.row_stride >= 2048 && row_bytes <= 1024;
   row_fetcher ahead(from.at(rows_ahead, 0).data, from.row_stride, row_bytes);
   for (index_t row = 0; row < rows; ++row) {
     if (is_scattered && row + rows_ahead < rows) ahead.fetch(row_bytes);

@@ -7,9 +7,10 @@
 #define WEFT_KERNELS_GEMM_INL_H
 #endif
 
-#include <weft/backend/simd/partial-inl.h>
 #include "kernels/gemm/gemm.hpp"
+#include "kernels/partial-inl.h"
 #include "kernels/row_fetcher.hpp"
+#include "support/mechanisms.hpp"
 
 #include <algorithm>
 #include <array>
@@ -173,8 +174,9 @@ HWY_INLINE void extend(const gemm_block<T> block, std::index_sequence<K...>) {
   constexpr index_t size = sizeof(T);
   row_fetcher next_band(block.b + band_depth * block.b_stride, block.b_stride * size,
                         block.columns * size);
+  const index_t share = is_on(mechanism::stream_prefetch) ? band_depth * lanes_of(d) * size : 0;
   for (index_t column = 0; column < block.columns; column += lanes_of(d)) {
-    next_band.fetch(band_depth * lanes_of(d) * size);
+    next_band.fetch(share);
     extend_column<T, K...>(block, column,
                            hn::LoadU(d, block.b + index_t{K} * block.b_stride + column)...);
   }

@@ -3,6 +3,7 @@
 
 #include "kernels/loop_driver.hpp"
 #include "support/machine.hpp"
+#include "support/mechanisms.hpp"
 
 namespace weft::detail {
 namespace {
@@ -23,7 +24,7 @@ constexpr index_t most_unpacked_rows = 128;
 // An unpacked b is read in bands, across a stretch whose running sums stay in L1.
 constexpr index_t stream_sums_bytes = 16 << 10;
 
-constexpr index_t conversion_bytes = round_up(loop_workspace_bytes(2), 64);
+constexpr index_t conversion_bytes = round_up(loop_driver::workspace_bytes(2), 64);
 
 /// Whether dot products beat a register tile that is mostly empty.
 bool is_narrow(index_t columns, index_t depth, index_t lanes) {
@@ -82,8 +83,8 @@ void matrix_product<T>::import(const block& to, const block& from, dtype type, i
   const dims from_strides(std::array{from.row_stride, from.column_stride});
   std::array operands{loop_operand{to.data, &to_strides, sizeof(T)},
                       loop_operand{from.data, &from_strides, size_of(type)}};
-  drive_loop(conversion_kernel(target_, dtype_of<T>, type), unrecorded_, std::array{rows, columns},
-             operands, workspace);
+  const loop_kernel kernel = conversion_kernel(target_, dtype_of<T>, type);
+  loop_driver(kernel, unrecorded_, operands, 1, workspace).run(std::array{rows, columns});
 }
 
 template <class T>
@@ -168,7 +169,7 @@ gemm_block<T> matrix_product<T>::part_of(const request& product, index_t k, inde
   part.ahead = product.ahead;
   // Blocks of b take turns on a and c, which leave the cache in between if they are large.
   const index_t bytes = product.rows * (product.columns + product.depth) * index_t{sizeof(T)};
-  part.cold = !fits_one_block() && bytes > caches().level2;
+  part.cold = is_on(mechanism::block_prefetch) && !fits_one_block() && bytes > caches().level2;
   part.add = product.add || k > 0;
   return part;
 }

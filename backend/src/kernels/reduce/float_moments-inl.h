@@ -18,15 +18,14 @@ namespace weft::detail::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_SCALAR
 
 template <std::size_t>
-using float_moments = rule_reducer<moments_rule<float>, float>;
+using float_moments = rule_accumulator<moments_rule, float>;
 
 #else
 
 /// `a` sums a group's distances from a pivot within its range, and `b` their squares.
 template <std::size_t MostLanes>
-class float_moments final : public rule_reducer<moments_rule<float>, float> {
-  using in_double = rule_reducer<moments_rule<float>, float>;
-  using batch_type = state_batch<double>;
+class float_moments : public rule_accumulator<moments_rule, float> {
+  using in_double = rule_accumulator<moments_rule, float>;
   using D = hn::CappedTag<float, MostLanes>;
   using V = hn::Vec<D>;
   using sums = float_sums<D>;
@@ -40,32 +39,39 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
   static constexpr float least_pivot = 0x1p-26F;
 
  public:
-  void reduce_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                   index_t stride, index_t length) const override {
-    if (length == 0) return in_double::reduce_rows(batch, first, count, data, stride, length);
+  void take_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
+                 index_t stride, index_t length) const override {
+    if (length == 0 || !is_on(mechanism::float_moments))
+      return in_double::take_rows(batch, first, count, data, stride, length);
     const float_rows rows{data, stride, length, count};
     const index_t lanes = lanes_of(D{});
-    if (length >= sums::run_length * lanes) return reduce<&sums::of_long_rows>(batch, first, rows);
+    if (length >= (is_on(mechanism::short_moments) ? sums::run_length : 1) * lanes)
+      return reduce<&sums::of_long_rows>(batch, first, rows);
     if (length >= lanes) return reduce<&sums::of_short_rows>(batch, first, rows);
-    if (stride == length * index_t{sizeof(float)} &&
+    if (is_on(mechanism::packed_moments) && stride == length * index_t{sizeof(float)} &&
         std::has_single_bit(static_cast<std::size_t>(length))) {
       return reduce<&sums::of_packed_rows>(batch, first, rows);
     }
     if constexpr (max_lanes > 4) {
       // Half a vector that is full beats a whole one that needs a mask.
-      const float_moments<max_lanes / 2> narrower;
-      if (length >= 4) return narrower.reduce_rows(batch, first, count, data, stride, length);
+      const struct : float_moments<max_lanes / 2> {
+        void finish(std::byte*, index_t, double, batch_results) const override {}
+      } narrower;
+      if (length >= 4 && is_on(mechanism::narrow_moments))
+        return narrower.take_rows(batch, first, count, data, stride, length);
     }
     reduce<&sums::of_partial_rows>(batch, first, rows);
   }
 
-  void reduce_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                      index_t stride, index_t length) const override {
+  void take_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
+                    index_t stride, index_t length) const override {
     const D d;
     const index_t lanes = lanes_of(d);
+    if (!is_on(mechanism::float_moments))
+      return in_double::take_columns(batch, first, count, data, stride, length);
     if (count < lanes)
-      return reduce_columns_with(load_part{count}, batch, first, count, data, stride, length);
-    reduce_columns_with(load_whole{}, batch, first, count, data, stride, length);
+      return take_columns_with(load_part{count}, batch, first, count, data, stride, length);
+    take_columns_with(load_whole{}, batch, first, count, data, stride, length);
   }
 
  private:
@@ -92,21 +98,21 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
       Sum(part, a, b, pivots);
       record(batch, first + done, part.count, part.length, a, b, pivots,
              [&](std::byte* to, index_t lane, index_t several) {
-               in_double::reduce_rows(to, lane, several, rows.data + (done + lane) * rows.stride,
-                                      rows.stride, rows.length);
+               in_double::take_rows(to, lane, several, rows.data + (done + lane) * rows.stride,
+                                    rows.stride, rows.length);
              });
     }
   }
 
   /// Reads a band of rows at a time from end to end. The last vector overlaps the one before it.
   template <class Load>
-  void reduce_columns_with(Load load, std::byte* batch, index_t first, index_t count,
-                           const std::byte* data, index_t stride, index_t length) const {
+  void take_columns_with(Load load, std::byte* batch, index_t first, index_t count,
+                         const std::byte* data, index_t stride, index_t length) const {
     const D d;
     const index_t lanes = lanes_of(d);
     const index_t width = std::min(lanes, count);
-    HWY_ALIGN float a[capacity];
-    HWY_ALIGN float b[capacity];
+    HWY_ALIGN float a[batch_capacity];
+    HWY_ALIGN float b[batch_capacity];
     for (index_t top = 0; top < length; top += band_rows) {
       const index_t bottom = std::min(top + band_rows, length);
       row_fetcher ahead(data + (top + 2 * band_rows) * stride, stride,
@@ -119,7 +125,8 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
         const V pivots = hn::MulAdd(load(x), half, hn::Mul(load(x + (length - 1) * stride), half));
         V sum_a = hn::Zero(d);
         V sum_b = sum_a;
-        ahead.fetch(band_rows * lanes * index_t{sizeof(float)});
+        if (is_on(mechanism::column_prefetch))
+          ahead.fetch(band_rows * lanes * index_t{sizeof(float)});
         for (index_t row = top; row < bottom; ++row) {
           sums::step(load(x + row * stride), pivots, sum_a, sum_b);
         }
@@ -132,8 +139,8 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
         if (bottom < length) continue;
         record(batch, first + column, width, length, sum_a, sum_b, pivots,
                [&](std::byte* to, index_t lane, index_t several) {
-                 in_double::reduce_columns(to, lane, several, x + lane * index_t{sizeof(float)},
-                                           stride, length);
+                 in_double::take_columns(to, lane, several, x + lane * index_t{sizeof(float)},
+                                         stride, length);
                });
       }
     }
@@ -173,9 +180,9 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
     for (index_t i = 0; i < count; i += lanes_of(wide)) {
       const auto mean = hn::Add(hn::PromoteTo(wide, hn::Load(narrow, parts[0] + i)),
                                 hn::PromoteTo(wide, hn::Load(narrow, parts[1] + i)));
-      store_up_to(mean, wide, states.a + first + i, count - i);
-      store_up_to(hn::PromoteTo(wide, hn::Load(narrow, parts[2] + i)), wide, states.b + first + i,
-                  count - i);
+      store_up_to(mean, wide, states.total + first + i, count - i);
+      store_up_to(hn::PromoteTo(wide, hn::Load(narrow, parts[2] + i)), wide,
+                  states.spread + first + i, count - i);
       store_up_to(hn::Set(wide, static_cast<double>(length)), wide, states.count + first + i,
                   count - i);
     }
@@ -191,8 +198,8 @@ class float_moments final : public rule_reducer<moments_rule<float>, float> {
     redo(reinterpret_cast<std::byte*>(&exact), begin, end - begin);
     for (index_t lane = begin; lane < end; ++lane) {
       if (((doubted >> lane) & 1) == 0) continue;
-      states.a[first + lane] = exact.a[lane];
-      states.b[first + lane] = exact.b[lane];
+      states.total[first + lane] = exact.total[lane];
+      states.spread[first + lane] = exact.spread[lane];
     }
   }
 };

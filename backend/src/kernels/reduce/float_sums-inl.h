@@ -9,7 +9,7 @@
 #define WEFT_KERNELS_FLOAT_SUMS_INL_H
 #endif
 
-#include "kernels/reduce/rule_reducer-inl.h"
+#include "kernels/reduce/rule_accumulator-inl.h"
 
 #if HWY_TARGET != HWY_SCALAR
 HWY_BEFORE_NAMESPACE();
@@ -32,16 +32,14 @@ struct float_rows {
 template <class D>
 class float_sums {
   using V = hn::Vec<D>;
-  using rule = moments_rule<float>;
+  using rule = moments_rule;
   static constexpr auto max_lanes = static_cast<index_t>(hn::MaxLanes(D{}));
 
  public:
   /// Sums restart after this many terms and are then added to a total, so that they do not drift.
   static constexpr index_t run_length = 16;
 
-  static HWY_INLINE void step(V x, V pivot, V& a, V& b) {
-    rule::step(D{}, hn::Sub(x, pivot), a, b);
-  }
+  static HWY_INLINE void step(V x, V pivot, V& a, V& b) { rule::step(x, pivot, a, b); }
 
   /// For rows that lie end to end, a power of two of them to a vector.
   static HWY_INLINE void of_packed_rows(const float_rows& rows, V& a, V& b, V& pivots) {

@@ -1,9 +1,9 @@
-// Cuts a tree into elementwise regions at compile time. A region is the form of one loop, and a
-// walk that hands its inputs to a visitor in the order in which the form numbers them.
+// Cuts a tree into elementwise regions. A region has the pattern of one result of a loop, and hands
+// its inputs to a visitor in the order in which the pattern reads them.
 #pragma once
 
-#include <weft/backend/simd/form.hpp>
-#include <weft/expr/node.hpp>
+#include <weft/compile/pattern.hpp>
+#include <weft/ops/views/label.hpp>
 
 namespace weft {
 
@@ -15,53 +15,6 @@ struct call_op;
 
 namespace detail {
 
-/// How many stages lie between an expression and its leaves, at most.
-template <class E>
-inline constexpr int depth_of = 0;
-template <class Op, class... Children>
-inline constexpr int depth_of<node<Op, Children...>> =
-    std::max({0, depth_of<Children>...}) + (is_elementwise_op<Op> || is_view_op<Op> ? 0 : 1);
-
-/// Repeated elementwise work can double a region at each step. Past this, it is cut and shared.
-inline constexpr int most_region_operations = 128;
-
-template <class... Types>
-struct type_list {};
-
-template <class... A, class... B>
-type_list<A..., B...> operator+(type_list<A...>, type_list<B...>);
-
-/// Each kind of part has a `form`, the `inputs` that it takes from outside its region, and
-/// `visit`. `InBody` is set inside a traced function, where nothing can be cut out.
-template <class E, bool InBody>
-struct region;
-
-/// A statistic that a norm or a softmax broadcasts back over its groups.
-template <class E>
-concept grouped_input = E::rank > 0 && E::op_type::is_grouped;
-
-template <class E>
-struct input_part {
-  using T = element_of<E>;
-  using form = std::conditional_t<E::rank == 0, uniform<T>,
-                                  std::conditional_t<grouped_input<E>, grouped<T>, streamed<T>>>;
-  using inputs = type_list<E>;
-
-  template <class Visitor>
-  static void visit(const E& input, Visitor& visitor) {
-    visitor.input(input);
-  }
-};
-
-template <class E>
-struct placeholder_part {
-  using form = named<E, element_of<E>>;
-  using inputs = type_list<>;
-
-  template <class Visitor>
-  static void visit(const E&, Visitor&) {}
-};
-
 template <class E>
 using expansion_t = decltype(expand(std::declval<const E&>()));
 
@@ -71,110 +24,169 @@ inline constexpr bool ends_elementwise = elementwise_node<E>;
 template <composite_node E>
 inline constexpr bool ends_elementwise<E> = ends_elementwise<expansion_t<E>>;
 
-/// A child stays out of its parent's loop if it was ready at an earlier stage, as in a residual or
-/// `x - mean(x)`, since that stage has it in cache; or if the loop would repeat it along an axis.
-template <class Child, class Parent, bool InBody>
-constexpr bool joins() {
-  if constexpr (!ends_elementwise<Child>) {
-    return false;
-  } else if constexpr (InBody) {
-    return true;
-  } else if constexpr (depth_of<Child> > 0 &&
-                       (depth_of<Child> < depth_of<Parent> || Child::rank < Parent::rank)) {
-    return false;
-  } else {
-    return region<Child, false>::form::operations <= most_region_operations;
-  }
-}
+/// How many stages other than loops lie between an expression and its leaves, at most.
+template <class E>
+inline constexpr int depth_of = 0;
+template <class Op, class... Children>
+inline constexpr int depth_of<node<Op, Children...>> =
+    std::max({0, depth_of<Children>...}) +
+    (is_elementwise_op<Op> || is_view_op<Op> || std::same_as<Op, label_op> ? 0 : 1);
 
-template <class Child, class Parent, bool InBody>
+/// Whether a stage other than a loop needs `Part` before `E` can be computed. `Inside` is set below
+/// such a stage.
+template <class Part, class E, bool Inside = false>
+inline constexpr bool is_used_earlier = false;
+template <class Part, class Op, class... Children, bool Inside>
+  requires(depth_of<node<Op, Children...>> + Inside > depth_of<Part>)
+inline constexpr bool is_used_earlier<Part, node<Op, Children...>, Inside> = [] {
+  using E = node<Op, Children...>;
+  if constexpr (composite_node<E> && !Inside) {
+    return is_used_earlier<Part, expansion_t<E>>;
+  } else {
+    constexpr bool below = Inside || !(is_elementwise_op<Op> || is_view_op<Op>);
+    return (Inside && std::same_as<Part, E>) || (is_used_earlier<Part, Children, below> || ...);
+  }
+}();
+
+/// Where a region ends: in the tree `Root`. With `AtCostly`, every costly op ends one too.
+template <class Root, bool AtCostly = false>
+struct border {};
+
+/// Inside a traced function nothing can be cut out.
+struct no_border {};
+
+template <class E, class Border = border<E>>
+struct region;
+
+/// Repeated elementwise work can double a region at each step. Past this, it is cut and shared.
+inline constexpr int most_region_operations = 128;
+
+/// Work of a lower rank that costs this much is done once, rather than at each use.
+inline constexpr int least_hoisted_cost = 4;
+
+/// Whether a child is computed in the loop of its parent.
+template <class Child, class Border>
+inline constexpr bool joins = ends_elementwise<Child>;
+template <class Child, class Root, bool AtCostly>
+  requires ends_elementwise<Child>
+inline constexpr bool joins<Child, border<Root, AtCostly>> = [] {
+  using own = region<Child, border<Root, AtCostly>>;
+  constexpr form_size size = own::pattern::size;
+  if constexpr (size.operations > most_region_operations || (AtCostly && own::is_costly)) {
+    return false;
+  } else if constexpr (Child::rank < Root::rank) {
+    return depth_of<Child> == 0 && size.cost < least_hoisted_cost;
+  } else if constexpr (depth_of<Child> > 0 || size.costly > 0) {
+    return !is_used_earlier<Child, Root>;
+  } else {
+    return true;  // Cheap work on leaves is quicker done again than stored.
+  }
+}();
+
+template <class E>
+struct input_part {
+  using pattern = input<element_of<E>, E::rank == 0>;
+  static constexpr bool reads_leaves = is_tensor_view<E> || is_scalar<E>;
+
+  static void visit(const E& tree, auto& visitor) { visitor.input(tree); }
+};
+
+template <class E>
+struct placeholder_part {
+  using pattern = named<E, element_of<E>>;
+  static constexpr bool reads_leaves = true;
+
+  static void visit(const E&, auto&) {}
+};
+
+template <class Child, class Border>
 using part = std::conditional_t<
     is_placeholder<Child>, placeholder_part<Child>,
-    std::conditional_t<joins<Child, Parent, InBody>(), region<Child, InBody>, input_part<Child>>>;
-
-/// `Form`, read as `T`.
-template <class T, class Form>
-using read_as = std::conditional_t<std::same_as<compute_t<typename Form::value_type>, T>, Form,
-                                   converted<T, Form>>;
-
-/// Contracts a product and a sum into one multiply-add, whatever the compiler would do.
-template <class Form>
-struct contracted {
-  using type = Form;
-};
-template <std::floating_point T, class A, class B, class C>
-struct contracted<applied<add_op, T, T, applied<multiply_op, T, T, A, B>, C>> {
-  using type = applied<multiply_add_op, T, T, A, B, C>;
-};
-template <class Form>
-inline constexpr bool is_product = false;
-template <class T, class A, class B>
-inline constexpr bool is_product<applied<multiply_op, T, T, A, B>> = true;
-template <std::floating_point T, class A, class B, class C>
-  requires(!is_product<A>)
-struct contracted<applied<add_op, T, T, A, applied<multiply_op, T, T, B, C>>> {
-  using type = applied<add_multiply_op, T, T, A, B, C>;
-};
+    std::conditional_t<joins<Child, Border>, region<Child, Border>, input_part<Child>>>;
 
 /// The parts that the children of `E` are.
-template <class E, class Indices, class... Parts>
+template <class E, bool IsCostly, class Indices, class... Parts>
 struct children_parts;
 
-template <class E, std::size_t... Index, class... Parts>
-struct children_parts<E, std::index_sequence<Index...>, Parts...> {
-  using inputs = decltype((type_list<>{} + ... + typename Parts::inputs{}));
+template <class E, bool IsCostly, std::size_t... Index, class... Parts>
+struct children_parts<E, IsCostly, std::index_sequence<Index...>, Parts...> {
+  using parts = std::tuple<Parts...>;
+  static constexpr bool is_costly = IsCostly;
+  static constexpr bool reads_leaves = (Parts::reads_leaves && ...);
 
   template <class Op, class Types>
-  using applied_form =
-      applied<Op, typename Types::result_type, typename Types::operand_type,
-              read_as<typename Types::template type_at<Index>, typename Parts::form>...>;
+  using application =
+      applied<Op, typename Types::result_type, typename Types::operand_type, unnumbered,
+              read_as<typename Types::template type_at<Index>, typename Parts::pattern>...>;
 
-  template <class Visitor>
-  static void visit(const E& parent, Visitor& visitor) {
+  static void visit(const E& parent, auto& visitor) {
     (Parts::visit(boost::hana::at_c<Index>(parent.children()), visitor), ...);
-    if constexpr (state_inputs<typename E::op_type> > 0) visitor.state(parent);
+    if constexpr (IsCostly) visitor.costly(parent.size());
+    if constexpr (!std::is_empty_v<typename E::op_type>) visitor.state(parent);
   }
 };
 
-template <class E, class... Parts>
-using parts_of = children_parts<E, std::index_sequence_for<Parts...>, Parts...>;
+template <class E, bool IsCostly, class... Parts>
+using parts_of = children_parts<E, IsCostly, std::index_sequence_for<Parts...>, Parts...>;
 
-template <class Op, class... Children, bool InBody>
+template <class Op, class... Children, class Border>
   requires is_elementwise_op<Op>
-struct region<node<Op, Children...>, InBody>
-    : parts_of<node<Op, Children...>, part<Children, node<Op, Children...>, InBody>...> {
-  using form = typename contracted<
-      typename region::template applied_form<Op, promotion<Op::rule, Children...>>>::type;
+struct region<node<Op, Children...>, Border>
+    : parts_of<node<Op, Children...>, (Op::cost >= least_costly), part<Children, Border>...> {
+  using pattern = typename contracted<
+      typename region::template application<Op, promotion<Op::rule, Children...>>>::type;
 };
 
-template <class T, class Child, bool InBody>
+template <class T, class Child, class Border>
   requires is_elementwise_op<cast_op<T>>
-struct region<node<cast_op<T>, Child>, InBody>
-    : parts_of<node<cast_op<T>, Child>, part<Child, node<cast_op<T>, Child>, InBody>> {
-  using form = converted<T, typename part<Child, node<cast_op<T>, Child>, InBody>::form>;
+struct region<node<cast_op<T>, Child>, Border>
+    : parts_of<node<cast_op<T>, Child>, false, part<Child, Border>> {
+  using pattern = converted<T, typename part<Child, Border>::pattern>;
 };
 
-template <class... Names, class Body, class... Arguments, bool InBody>
+template <class... Names, class Body, class... Arguments, class Border>
   requires is_elementwise_op<call_op<Names...>>
-struct region<node<call_op<Names...>, Body, Arguments...>, InBody>
-    : parts_of<node<call_op<Names...>, Body, Arguments...>, part<Body, Body, true>,
-               part<Arguments, node<call_op<Names...>, Body, Arguments...>, InBody>...> {
-  using self = node<call_op<Names...>, Body, Arguments...>;
-  using form = bound<scope<Names...>, typename part<Body, Body, true>::form,
-                     typename part<Arguments, self, InBody>::form...>;
+struct region<node<call_op<Names...>, Body, Arguments...>, Border>
+    : parts_of<node<call_op<Names...>, Body, Arguments...>,
+               (part<Body, no_border>::pattern::size.costly > 0), part<Body, no_border>,
+               part<Arguments, Border>...> {
+  using pattern = call<typename part<Body, no_border>::pattern,
+                       argument<Names, typename part<Arguments, Border>::pattern>...>;
 };
 
-template <class Op, class... Children, bool InBody>
-  requires(!is_elementwise_op<Op>)
-struct region<node<Op, Children...>, InBody> {
-  using expanded = region<expansion_t<node<Op, Children...>>, InBody>;
-  using form = typename expanded::form;
-  using inputs = typename expanded::inputs;
-
-  template <class Visitor>
-  static void visit(const node<Op, Children...>& composite, Visitor& visitor) {
-    expanded::visit(visitor.expansion(composite), visitor);
+template <class Child, class Border>
+struct region<node<label_op, Child>, Border> : region<Child, Border> {
+  static void visit(const node<label_op, Child>& tree, auto& visitor) {
+    visitor.labelled(tree,
+                     [&] { region<Child, Border>::visit(tree.template child<0>(), visitor); });
   }
+};
+
+template <class Op, class... Children, class Border>
+  requires(!is_elementwise_op<Op>)
+struct region<node<Op, Children...>, Border> : region<expansion_t<node<Op, Children...>>, Border> {
+  static constexpr bool reads_leaves = false;
+
+  static void visit(const node<Op, Children...>& composite, auto& visitor) {
+    region<expansion_t<node<Op, Children...>>, Border>::visit(visitor.expansion(composite),
+                                                              visitor);
+  }
+};
+
+/// A costly op that is repeated along axes of extent 1 shows only in the shapes. A region that may
+/// hold one is compiled a second time, cut at its costly ops.
+template <class E>
+concept may_repeat_work =
+    E::rank >= 2 && region<E>::pattern::size.costly > int{region<E>::is_costly} &&
+    region<E, border<E, true>>::pattern::size.costly <
+        region<E>::pattern::size.costly&& region<E, border<E, true>>::pattern::size.streams > 1;
+
+/// Notes the size of the smallest costly part of a region.
+struct repetition {
+  void costly(index_t size) { smallest = std::min(smallest, size); }
+  bool repeats_in(index_t size) const { return smallest <= size / 4; }
+
+  index_t smallest = std::numeric_limits<index_t>::max();
 };
 
 }  // namespace detail

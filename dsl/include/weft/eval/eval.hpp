@@ -1,10 +1,10 @@
 // `eval`: computes expressions now.
 #pragma once
 
-#include <weft/compile/lower.hpp>
+#include <weft/compile/joint.hpp>
 
 #include <weft/backend/abi/plan.hpp>
-#include <weft/eval/into.hpp>
+#include <weft/eval/direct.hpp>
 
 namespace weft {
 namespace detail {
@@ -14,62 +14,46 @@ inline constexpr bool starts_with_options = false;
 template <class... Rest>
 inline constexpr bool starts_with_options<options, Rest...> = true;
 
-template <class... Inputs>
-constexpr bool all_leaves(type_list<Inputs...>) {
-  return ((is_tensor_view<Inputs> || is_scalar<Inputs>) && ...);
-}
-
-/// One small loop from leaves to a plain destination of its own type needs no graph. Composite
-/// nodes are left out, since the loop would point into an expansion that has died.
-template <class Sink>
-inline constexpr bool is_one_loop = false;
-template <class T, std::size_t Rank, elementwise_node Source>
-inline constexpr bool is_one_loop<sink<tensor_view<T, Rank>, Source>> =
-    std::same_as<T, element_of<Source>> && depth_of<Source> == 0 &&
-    all_leaves(typename region<Source, false>::inputs{}) &&
-    region<Source, false>::form::inputs <= int{max_direct_inputs};
-
-/// Describes the inputs of a region, all leaves, as the region hands them over.
-struct leaf_collector {
-  template <class T, std::size_t Rank>
-  void input(const tensor_view<T, Rank>& leaf) {
-    *next++ = {leaf.data(), size_of(dtype_of<std::remove_const_t<T>>), leaf.shape(),
-               leaf.strides()};
-  }
-
-  template <class T>
-  void input(const scalar<T>& leaf) {
-    *next++ = {&leaf.value, sizeof(T), {}, {}};
-  }
-
-  template <class E>
-  void state(const E& owner) {
-    *next++ = {&owner.op(), 1, {}, {}};
-  }
-
-  direct_operand* next;
-};
-
 inline namespace WEFT_BUILD {
 
-template <class Sink>
-bool try_one_loop(const options& settings, const Sink& only) {
-  using source = std::remove_cvref_t<decltype(only.source())>;
-  using loop = region<source, false>;
-  std::array<direct_operand, std::size_t{loop::form::inputs} + 1> operands;
-  leaf_collector collector{operands.data()};
-  collector.input(only.destination());
-  loop::visit(only.source(), collector);
-  const target_id target = choose_target(settings.instruction_set);
-  return run_directly(settings, target, loop_body_of<typename loop::form>(target, {}), operands);
+/// Sinks that are given side by side may share a loop.
+template <class... Sinks>
+void lower_sinks(builder& into, const Sinks&... sinks);
+
+/// `value` is the source of a sink, if a joint loop has computed it.
+template <class Sinks>
+void lower_sink(builder& into, const Sinks& each, [[maybe_unused]] const operand* value) {
+  if constexpr (is_sink<Sinks>) {
+    const operand& destination = lower(into, each.destination());
+    add_sink(into, destination, value != nullptr ? *value : lower(into, each.source()));
+  } else if constexpr (iterable<Sinks>) {
+    for_each_item(each, [&](const auto& item) { lower_sinks(into, item); });
+  } else {
+    with_members(each, [&](const auto&... members) { lower_sinks(into, members...); });
+  }
+}
+
+template <class Sinks>
+auto members_of_sink([[maybe_unused]] const Sinks& each, [[maybe_unused]] const operand** value) {
+  if constexpr (is_sink<Sinks>) {
+    return members_of<element_of<decltype(each.destination())>>(each.source(), value);
+  } else {
+    return hana::tuple<>{};
+  }
 }
 
 template <class... Sinks>
-void lower_sinks(graph& stages, const Sinks&... sinks) {
-  [[maybe_unused]] const auto add = [&](const auto& each) {
-    add_sink(stages, lower(stages, each.destination()), lower(stages, each.source()));
-  };
-  (for_each_sink(sinks, add), ...);
+void lower_sinks([[maybe_unused]] builder& into, const Sinks&... sinks) {
+  [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+    [[maybe_unused]] std::array<const operand*, sizeof...(Sinks)> values{};
+    if constexpr (sizeof...(Sinks) == 1) {
+      lower_jointly(into, members_of_sink(sinks..., values.data()));
+    } else {
+      lower_jointly(into,
+                    hana::flatten(hana::make_tuple(members_of_sink(sinks, &values[Index])...)));
+    }
+    (lower_sink(into, sinks, values[Index]), ...);
+  }(std::index_sequence_for<Sinks...>{});
 }
 
 template <class... Sinks>
@@ -77,7 +61,7 @@ void run_sinks(const options& settings, const Sinks&... sinks) {
   if constexpr (sizeof...(Sinks) == 1 && (is_one_loop<Sinks> && ...)) {
     if (try_one_loop(settings, sinks...)) return;
   }
-  run_once(settings, [&](graph& stages) { lower_sinks(stages, sinks...); });
+  run_once(settings, [&](builder& into) { lower_sinks(into, sinks...); });
 }
 
 /// A tuple of new tensors.
@@ -142,12 +126,18 @@ std::ostream& operator<<(std::ostream& stream, const node<Op, Children...>& tree
   return stream << weft::eval(tree);
 }
 
-/// These write the elements of a tensor, or of a view whether it is named or not.
-#define WEFT_COMPOUND_ASSIGNMENT(symbol, function)     \
-  template <expression Target, class X>                \
-  Target&& operator symbol(Target && t, const X & x) { \
-    weft::eval(weft::into(t, weft::function(t, x)));   \
-    return std::forward<Target>(t);                    \
+/// These write the elements of a tensor, or of a view whether it is named or not. The second form
+/// also serves classes derived from `tensor`.
+#define WEFT_COMPOUND_ASSIGNMENT(symbol, function)                    \
+  template <expression Target, class X>                               \
+  Target&& operator symbol(Target && t, const X & x) {                \
+    weft::eval(weft::into(t, weft::function(t, x)));                  \
+    return std::forward<Target>(t);                                   \
+  }                                                                   \
+  template <class T, std::size_t Rank, class X>                       \
+  tensor<T, Rank>& operator symbol(tensor<T, Rank>& t, const X & x) { \
+    weft::eval(weft::into(t, weft::function(t, x)));                  \
+    return t;                                                         \
   }
 
 WEFT_COMPOUND_ASSIGNMENT(+=, add)

@@ -14,12 +14,22 @@ constexpr bool stands_alone() {
   } else if constexpr (!ends_elementwise<Child>) {
     return true;
   } else if constexpr (elementwise_node<Parent>) {
-    return !joins<Child, Parent, false>();
+    return !joins<Child, border<Parent>>;
   } else {
-    return depth_of<Child> > 0 || !composite_node<Parent>;
+    return !pools_a_region<Parent> && !node_of<Parent, label_op> &&
+           (depth_of<Child> > 0 || !composite_node<Parent>);
   }
 }
 
+inline namespace WEFT_BUILD {
+
+/// A destination with no memory, for work that is explained and never run.
+template <class E>
+auto imagined_sink(const E& tree) {
+  return sink(tensor_view<element_of<E>, E::rank>(nullptr, tree.shape()), hold(tree));
+}
+
+}  // namespace WEFT_BUILD
 }  // namespace detail
 
 inline namespace WEFT_BUILD {
@@ -35,12 +45,7 @@ explanation explain(const options& settings, const Arguments&... arguments) {
     return with_members(arguments...,
                         [&](const auto&... each) { return weft::explain(settings, each...); });
   } else if constexpr ((expression<Arguments> && ...) && none_ragged<Arguments...>) {
-    outline drawn;
-    (sketch_root(drawn, hold(arguments)), ...);
-    const auto source = [&](graph& stages) {
-      (add_imagined_sink(stages, lower(stages, hold(arguments))), ...);
-    };
-    return weft::explain(plan(compile(settings, purpose::explain, source), drawn.to_text()));
+    return weft::explain(settings, imagined_sink(arguments)...);
   } else {
     static_assert(
         any_invalid<Arguments...>,
@@ -61,19 +66,20 @@ template <expression E>
 std::string to_dot(const E& tree, const options& settings = {}) {
   using namespace detail;
   outline drawn;
-  const program_ptr schedule = compile(settings, purpose::explain, [&](graph& stages) {
+  const plan_ptr body = make_plan(settings, purpose::explain, [&](builder& into) {
     const auto note = [&]<class Parent, class Child>(int entry, const Parent&, const Child& child) {
       if constexpr (stands_alone<Child, Parent>()) {
-        drawn.entries[static_cast<std::size_t>(entry)].value = lower(stages, child).value;
+        drawn.entries[static_cast<std::size_t>(entry)].value = lower(into, child).value;
       }
       return entry;
     };
-    const operand result = lower(stages, hold(tree));
-    drawn.roots.push_back(sketch(drawn, hold(tree), note));
+    const auto root = imagined_sink(tree);
+    const operand result = lower(into, root.source());
+    drawn.roots.push_back(sketch(drawn, root.source(), note));
     drawn.entries.back().value = result.value;
-    add_imagined_sink(stages, result);
+    add_sink(into, lower(into, root.destination()), result);
   });
-  return drawn.to_dot([&](int value) { return pass_of(*schedule, value); });
+  return drawn.to_dot([&](int value) { return pass_of(*body, value); });
 }
 
 }  // namespace WEFT_BUILD

@@ -6,6 +6,14 @@
 
 namespace weft {
 
+namespace detail {
+
+/// A tensor or a `tensor_view`.
+template <class X>
+concept stored = is_tensor<std::remove_cvref_t<X>> || is_tensor_view<std::remove_cvref_t<X>>;
+
+}  // namespace detail
+
 /// Scheduled work with its scratch. It is move-only, runs one call at a time, and keeps alive the
 /// tensors that it reads and writes.
 class plan {
@@ -14,11 +22,23 @@ class plan {
   plan() = default;
 
   /// Use `prepare`.
-  plan(detail::program_ptr schedule, std::string tree)
-      : schedule_(std::move(schedule)), tree_(std::move(tree)) {}
+  plan(detail::plan_ptr body, std::string tree) : body_(std::move(body)), tree_(std::move(tree)) {}
 
   /// Reads the inputs and lengths afresh and writes the destinations. weft allocates nothing.
-  void run() const { detail::run(schedule()); }
+  void run() const { detail::run(body()); }
+
+  /// From now on, what the plan read or wrote in `x`, or in a view of it, is in `other`. The two
+  /// have the same shape and strides. It allocates nothing and keeps the schedule. It throws, and
+  /// changes nothing, if the plan does not use `x`, if `x` is constant, or if `other` would overlap
+  /// other memory of the plan in a way that needs another schedule.
+  template <detail::stored Old, detail::stored Other>
+    requires(std::same_as<element_of<Old>, element_of<Other>> && rank_of<Old> == rank_of<Other>)
+  WEFT_PER_BUILD void rebind(const Old& x, Other&& other) {
+    const auto memory = detail::hold_writable(std::forward<Other>(other));
+    detail::rebind(body(), detail::erase(detail::hold(x)),
+                   {detail::erase(memory), memory.owner(),
+                    detail::is_writable<std::remove_const_t<decltype(memory)>>});
+  }
 
   /// How the plan runs with the present lengths. Writes no destination.
   friend explanation explain(const plan& prepared);
@@ -27,9 +47,9 @@ class plan {
   friend explanation profile(const plan& prepared);
 
  private:
-  detail::program& schedule() const;
+  detail::plan_body& body() const;
 
-  detail::program_ptr schedule_;
+  detail::plan_ptr body_;
   std::string tree_;
 };
 
@@ -49,8 +69,8 @@ template <class... Sinks>
 plan plan_sinks(const options& settings, purpose use, const Sinks&... sinks) {
   outline drawn;
   (for_each_sink(sinks, [&](const auto& each) { sketch_root(drawn, each.source()); }), ...);
-  const auto source = [&](graph& stages) { lower_sinks(stages, sinks...); };
-  return {compile(settings, use, source), drawn.to_text()};
+  const auto source = [&](builder& into) { lower_sinks(into, sinks...); };
+  return {make_plan(settings, use, source), drawn.to_text()};
 }
 
 }  // namespace WEFT_BUILD

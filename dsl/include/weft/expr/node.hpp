@@ -32,6 +32,8 @@ struct view_op {
   static constexpr bool writable = Writable;
 };
 
+struct label_op;
+
 template <class Op>
 concept is_elementwise_op = requires { typing{Op::rule}; };
 
@@ -60,6 +62,28 @@ auto infer(const Op& op, const Children&... children) {
   }
 }
 
+template <class E>
+concept labelled = std::same_as<typename E::op_type, label_op>;
+
+/// The shape of a new node. An error names the operands that have labels.
+template <class Op, class... Children>
+auto checked_shape(const Op& op, const Children&... children) {
+  if constexpr ((labelled<Children> || ...)) {
+    try {
+      return detail::infer(op, children...).shape;
+    } catch (const error& cause) {
+      const auto mention = []<class Child>([[maybe_unused]] const Child& child) {
+        if constexpr (labelled<Child>)
+          return text("; an operand is \"", child.parameters().name, "\"");
+        return std::string();
+      };
+      throw error(text(cause.what(), mention(children)...));
+    }
+  } else {
+    return detail::infer(op, children...).shape;
+  }
+}
+
 }  // namespace WEFT_BUILD
 
 // Up to this size, cheap nodes hold their children inline, so building them allocates nothing.
@@ -80,7 +104,7 @@ class node : public detail::expression_base {
 
   /// Throws if the shapes or parameters are wrong.
   WEFT_PER_BUILD node(Op op, Children... children)
-      : body_(make_body(detail::infer(op, children...).shape, op, children...)) {}
+      : body_(make_body(detail::checked_shape(op, children...), op, children...)) {}
 
   WEFT_PER_BUILD node(const node&) = default;
   WEFT_PER_BUILD node(node&&) = default;

@@ -6,7 +6,7 @@
 namespace weft::detail {
 
 struct lowering {
-  graph& stages;
+  builder& into;
   shape_span shape;  ///< Of the op's result
   dtype type;
 };

@@ -60,13 +60,16 @@ array define(const generate_op<T, Rank, Function>& op, const outcome& result) {
 /// One number from the live elements of a group, in row-major order.
 using group_function = std::function<double(const std::vector<double>&)>;
 
-group_function builtin(reduction kind, dtype type);
+template <summary Kind, class T = double>
+inline constexpr auto builtin = &HWY_NAMESPACE::statistic_rule<Kind, T>::reference;
+
 array reduced(const array& x, const indices& axes, const indices& shape, const group_function& of);
 
 template <reduction Kind, class T, std::size_t Count, bool Keep>
 array define(const reduce_op<builtin_statistic<Kind>, T, Count, Keep>& op, const outcome& result,
              const array& x) {
-  return reduced(x, to_indices(op.parameters.axes), result.shape, builtin(Kind, result.type));
+  return reduced(x, to_indices(op.parameters.axes), result.shape,
+                 builtin<static_cast<summary>(Kind), T>);
 }
 
 template <class T, statistic_of<T> Statistic, std::size_t Count, bool Keep>

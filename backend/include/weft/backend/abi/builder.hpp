@@ -1,4 +1,4 @@
-// Builds the graph of stages that a tree lowers to. Arguments have been checked by the ops.
+// Builds the graph of stages that a tree lowers to. The ops have checked the arguments already.
 // Asking twice for the same stage on the same operands gives the same value.
 #pragma once
 
@@ -12,88 +12,103 @@
 
 namespace weft::detail {
 
-class graph;
+class builder;
 
-target_id target_of(const graph& stages);
-
-/// Keeps `owner` alive as long as the graph.
-void keep_alive(graph& stages, std::shared_ptr<const void> owner);
-
-/// What the node with this identity was lowered to, or null.
-const operand* recall(const graph& stages, const void* identity);
-void remember(graph& stages, std::shared_ptr<const void> identity, const operand& kept);
+target_id target_of(const builder& into);
 
 /// Memory that lasts as long as the graph.
-std::pmr::polymorphic_allocator<> arena_of(graph& stages);
+std::pmr::polymorphic_allocator<> arena_of(builder& into);
+
+/// Keeps `owner` alive as long as the graph.
+void keep_alive(builder& into, std::shared_ptr<const void> owner);
+
+/// The label that new stages get. Its text must last as long as the graph.
+std::string_view& label_of(builder& into);
+
+/// What the node with this identity was lowered to, or null.
+const operand* recall(const builder& into, const void* identity);
+void remember(builder& into, std::shared_ptr<const void> identity, const operand& kept);
 
 /// Memory that the stages read when they run.
-operand add_input(graph& stages, const array_ref& memory);
+operand add_input(builder& into, const array_ref& memory);
 
 /// A number of rank 0, copied now.
-operand add_scalar(graph& stages, dtype type, const void* number);
+operand add_scalar(builder& into, dtype type, const void* number);
 
 /// Turns a view of an input into an input of its own, so that equal views are one value.
-operand settle(graph& stages, const operand& x);
+operand settle(builder& into, const operand& x);
 
 /// `x`, with the promise that nothing it is computed from changes while a plan lives.
-operand add_constant(graph& stages, operand x);
+operand add_constant(builder& into, operand x);
 
-operand add_reshape(graph& stages, const operand& x, shape_span shape);
-
-/// Inputs broadcast to `shape`.
-operand add_loop(graph& stages, const loop_body& body, shape_span shape,
-                 std::span<const operand> inputs);
+operand add_reshape(builder& into, const operand& x, shape_span shape);
 
 /// `x` as another type; itself if it has that type.
-padded_operand add_conversion(graph& stages, padded_operand x, dtype type);
+padded_operand add_conversion(builder& into, padded_operand x, dtype type);
 
 /// `x`, with `fill` in its padding.
-operand add_mask(graph& stages, const padded_operand& x, double fill);
+operand add_mask(builder& into, const padded_operand& x, double fill);
 
 /// Checks lengths before anything is written, and makes `x` ragged on `axis`.
-padded_operand add_padding(graph& stages, std::string_view who, padded_operand x,
+padded_operand add_padding(builder& into, std::string_view who, padded_operand x,
                            const operand& lengths, int axis);
 
 /// `alpha * a * b` over [batch..., M, K] and [batch..., K, N], whose batch extents are equal.
-operand add_product(graph& stages, const padded_operand& a, const padded_operand& b, double alpha);
+operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha);
 
-/// Which elements a statistic pools.
-struct grouping {
-  /// For each axis: 1 to keep it, `whole` to pool it, or the width of its consecutive groups.
-  dims widths;
-  static constexpr index_t whole = 0;
-};
+/// A statistic of each group. Each axis comes to count its groups, so a pooled one has extent 1.
+operand add_statistic(builder& into, const padded_operand& x, const grouping& groups,
+                      const statistic& what);
 
-/// A statistic of each group, in a type that holds it exactly. Pooled axes keep an extent of 1.
-/// Grouped axes keep their extent, with a group's result repeated across it. Several fields lie
-/// along a new first axis.
-operand add_statistic(graph& stages, const padded_operand& x, const grouping& groups,
-                      const finishing& how);
-
-/// The same with a user's arithmetic.
-operand add_statistic(graph& stages, const padded_operand& x, const grouping& groups,
-                      std::string_view name, dtype result,
-                      std::shared_ptr<const reducer> arithmetic);
+/// A built-in statistic of elements of a type.
+using statistic_source = statistic (*)(target_id, summary, dtype, double epsilon);
 
 /// One statistic of every element of all the arrays, with rank 0.
-operand add_total(graph& stages, std::span<const operand> arrays, summary kind);
+operand add_total(builder& into, std::span<const operand> arrays, summary kind,
+                  statistic_source what);
+
+/// One result of a generated loop: its elements or, if `groups` is set, a statistic of them.
+struct loop_result {
+  std::string_view name;
+  const void* pattern;              ///< With `inputs`, it tells which elements these are
+  std::span<const operand> inputs;  ///< All that they read. The next result's follow them.
+  dtype type;
+  const grouping* groups = nullptr;
+  statistic what = {};
+  operand value = {};  ///< Set by `add_loop`
+};
+
+/// The elements of a result, if an earlier loop stores them.
+const operand* find_stored(const builder& into, const loop_result& wanted);
+
+/// Whether a loop over `shape` can itself take a statistic of these groups, and gains by it.
+bool suits_a_loop(shape_span shape, const grouping& groups);
+
+/// Whether each of the results' inputs equals the one that `sources` names.
+bool inputs_agree(std::span<const loop_result> results, std::span<const int> sources);
+
+/// Whether each result reads an array that another reads too, and all statistics have one grouping.
+bool belong_together(std::span<const loop_result> results);
+
+/// A loop over `shape`, to which the inputs broadcast. With `sources`, it takes only the inputs
+/// that are their own. `results` must last as long as the graph.
+void add_loop(builder& into, const loop_kernel& kernel, shape_span shape,
+              std::span<loop_result> results, std::span<const int> sources = {});
 
 /// The entries of `table` that `indices` select on `axis`. They are checked before any write.
-operand add_gather(graph& stages, const operand& table, const operand& indices, int axis);
+operand add_gather(builder& into, const operand& table, const operand& indices, int axis);
 
 /// Parts of one type, end to end on `axis`.
-operand add_concat(graph& stages, std::span<const operand> parts, int axis);
+operand add_concat(builder& into, std::span<const operand> parts, int axis);
 
 /// Writes `count` elements of a row, starting with the one at `index`.
 using row_generator = void (*)(const void* state, const index_t* index, index_t count, void* row);
 
-operand add_generator(graph& stages, std::string_view name, dtype type, shape_span shape,
+operand add_generator(builder& into, std::string_view name, dtype type, shape_span shape,
                       row_generator generator, const void* state);
 
-/// Writes `source`, converted, to `destination`, which must be a view of an input.
-void add_sink(graph& stages, const operand& destination, const operand& source);
-
-/// Gives `source` a sink that has no memory, for a graph that is explained but never run.
-void add_imagined_sink(graph& stages, const operand& source);
+/// Writes `source`, converted, to `destination`, which must be a view of an input. Its memory may
+/// be null in a graph that is only explained.
+void add_sink(builder& into, const operand& destination, const operand& source);
 
 }  // namespace weft::detail

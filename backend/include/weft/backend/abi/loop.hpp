@@ -7,10 +7,11 @@
 
 namespace weft::detail {
 
-struct loop_input {
-  const std::byte* data;
-  index_t row_stride;     ///< In bytes
-  index_t column_stride;  ///< An element's size, or zero to read one vector again and again
+/// Where a loop finds one of its results or inputs. Strides are in bytes.
+struct loop_pointer {
+  std::byte* data;
+  index_t row_stride;
+  index_t column_stride;  ///< An element's size, or zero for an input with one value in each row
 };
 
 /// Memory for a kernel to bring into L2 as it computes, one step at a time.
@@ -27,39 +28,34 @@ struct prefetch_run {
   index_t step = 0;
 };
 
-/// A loop that costs this much for each vector has the time to prefetch: `loop_call::ahead`, and
-/// its own output.
+/// A loop that costs this much for each vector has the time to prefetch.
 inline constexpr int least_fetching_cost = 12;
-inline constexpr index_t output_fetch_bytes = 2048;
 
 /// Rows of contiguous elements, each at least one vector long. A row's last vector overlaps the
 /// one before it, so that a loop needs no second body for tails.
 struct loop_call {
   index_t rows;
   index_t columns;
-  std::byte* output;
-  index_t output_stride;
-  const loop_input* inputs;
-  index_t first_row = 0;    ///< Those before it are skipped
-  prefetch_run ahead = {};  ///< A step for each vector
+  /// The results and then the inputs. A statistic points into the `total`s of a `state_batch`, and
+  /// gets one state for each row.
+  const loop_pointer* operands;
+  index_t filler = 0;       ///< So many lanes at the start of each row count in no statistic
+  prefetch_run ahead = {};  ///< Takes a step for each vector
+  index_t output_fetch_bytes = 0;
 };
+
+/// More results than this would not fit the registers together.
+inline constexpr std::size_t max_loop_results = 8;
 
 using loop_function = void (*)(const loop_call&);
 
+/// A generated loop, compiled for one target.
 struct loop_kernel {
   loop_function run;
-  loop_function run_by_rows;  ///< Reads each grouped input once a row; null if there is none
   index_t lanes;
-  int cost;  ///< Of one vector, in multiply-adds
-};
-
-/// An elementwise region, compiled for one target.
-struct loop_body {
-  loop_kernel kernel;
-  dtype result;
-  int operations;
-  bool scalar;
-  std::string_view name;
+  int cost;        ///< Of one vector, in multiply-adds
+  int operations;  ///< For each element, as `explain` counts them
+  bool scalar;     ///< It calls a user's scalar function
 };
 
 /// The most inputs that `run_directly` takes.
@@ -73,9 +69,12 @@ struct direct_operand {
   shape_span strides;
 };
 
+/// Whether each input is the same as the one that `sources` names.
+bool inputs_agree(std::span<const direct_operand> inputs, std::span<const int> sources);
+
 /// Runs a small loop at once, with no graph; the first operand is the destination. Declines if the
 /// options or the size call for a schedule, or if operands overlap other than element for element.
-bool run_directly(const options& settings, target_id target, const loop_body& body,
+bool run_directly(const options& settings, target_id target, const loop_kernel& kernel,
                   std::span<const direct_operand> operands);
 
 }  // namespace weft::detail

@@ -16,6 +16,10 @@ constexpr bool is_finite_number(double x) {
   return (std::bit_cast<std::uint64_t>(x) << 1 >> 53) != 0x7FF;
 }
 
+/// The type in which a real number is compared with the limits of an element.
+template <class Number>
+using wide_t = std::conditional_t<std::same_as<Number, long double>, Number, double>;
+
 /// Whether `x` is within the range of `T`, once it has been rounded or truncated. Infinities and
 /// NaN always are: they convert as `cast` has it.
 template <element T, class Number>
@@ -26,10 +30,11 @@ constexpr bool fits(Number x) {
   } else if constexpr (integer<T> && std::integral<Number>) {
     return std::cmp_greater_equal(+x, +range::min()) && std::cmp_less_equal(+x, +range::max());
   } else if constexpr (integer<T>) {
-    const auto wide = static_cast<double>(x);
-    const auto lowest = static_cast<double>(range::min());
-    const double past_highest = 2 * static_cast<double>(range::max() / 2 + 1);
-    return !is_finite_number(wide) || (wide - lowest > -1 && wide < past_highest);
+    // The highest int64_t rounds up as a double, and then stands for itself.
+    const wide_t<Number> wide = x;
+    return !is_finite_number(static_cast<double>(x)) ||
+           (wide - static_cast<wide_t<Number>>(range::min()) > -1 &&
+            wide - static_cast<wide_t<Number>>(range::max()) < 1);
   } else {
     return !is_finite_number(static_cast<double>(x)) ||
            is_finite_number(static_cast<double>(static_cast<T>(x)));
@@ -44,10 +49,12 @@ T number_as(std::string_view who, Number x) {
     fail(who, "the number ", static_cast<printed>(x), " does not fit ", name_of(dtype_of<T>));
   }
   if constexpr (integer<T> && !std::integral<Number>) {
-    const auto wide = static_cast<double>(x);
-    if (is_finite_number(wide)) return static_cast<T>(wide);
-    const bool is_nan = std::bit_cast<std::uint64_t>(wide) << 12 != 0;
-    return is_nan ? 0 : wide < 0 ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
+    using range = std::numeric_limits<T>;
+    const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(x));
+    if (!is_finite_number(static_cast<double>(x)))
+      return bits << 12 != 0 ? 0 : bits >> 63 != 0 ? range::min() : range::max();
+    const wide_t<Number> wide = x;
+    return wide < static_cast<wide_t<Number>>(range::max()) ? static_cast<T>(wide) : range::max();
   } else {
     return static_cast<T>(x);
   }

@@ -12,24 +12,22 @@ using value_id = int;
 struct axis_map {
   int axis = -1;  ///< Negative where the index does not matter: a broadcast, or an extent of 1
   index_t step = 0;
-  index_t divisor = 1;  ///< Above 1 only in a stage, where a group of indices has one result
+  index_t divisor = 1;  ///< Above 1 where a group of consecutive indices shares one element
 
   bool operator==(const axis_map&) const = default;
 };
-
-/// What the form of a loop says of an input.
-enum class input_kind : std::uint8_t { streamed, grouped, uniform };
 
 struct operand {
   value_id value = 0;
   dtype type = dtype::float32;
   bool constant = false;
-  input_kind kind = input_kind::streamed;  ///< Set for the loop that takes it
+  bool uniform = false;  ///< The loop that takes it keeps its one element in a register
   dims shape;
   per_axis<axis_map> map;  ///< For each axis of `shape`
   dims offset;             ///< For each axis of the value
 
   int rank() const { return shape.rank(); }
+  bool operator==(const operand&) const = default;
 };
 
 /// Where padding starts on `axis`: at `ceil(length / divisor) * multiplier`, with one length for
@@ -64,6 +62,9 @@ operand with_axis(operand x, int axis, index_t extent);
 
 /// `x` stretched to `shape` by NumPy's rule.
 operand broadcast(operand x, shape_span shape);
+
+/// `x` with each index on `axis` repeated `width` times in a row. Only loops can read the result.
+operand spread(operand x, int axis, index_t width);
 
 /// `count` windows along `axis`, `step` apart. A new last axis runs over each window.
 operand windowed(operand x, int axis, index_t count, index_t size, index_t step);

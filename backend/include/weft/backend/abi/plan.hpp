@@ -1,6 +1,7 @@
 // Schedules a graph of stages and runs it.
 #pragma once
 
+#include <weft/backend/abi/array_ref.hpp>
 #include <weft/backend/abi/operand.hpp>
 #include <weft/explanation.hpp>
 #include <weft/options.hpp>
@@ -9,53 +10,56 @@
 
 namespace weft::detail {
 
-class graph;
-class program;
+class builder;
+class plan_body;
 
 /// A borrowed function that adds stages and sinks to a graph.
 class graph_source {
  public:
-  template <std::invocable<graph&> Function>
+  template <std::invocable<builder&> Function>
   graph_source(const Function& function)
-      : function_(&function), call_([](const void* self, graph& stages) {
-          (*static_cast<const Function*>(self))(stages);
+      : function_(&function), call_([](const void* self, builder& into) {
+          (*static_cast<const Function*>(self))(into);
         }) {}
 
-  void operator()(graph& stages) const { call_(function_, stages); }
+  void operator()(builder& into) const { call_(function_, into); }
 
  private:
   const void* function_;
-  void (*call_)(const void*, graph&);
+  void (*call_)(const void*, builder&);
 };
 
-struct program_deleter {
-  void operator()(program* finished) const;
+struct plan_deleter {
+  void operator()(plan_body* finished) const;
 };
-using program_ptr = std::unique_ptr<program, program_deleter>;
+using plan_ptr = std::unique_ptr<plan_body, plan_deleter>;
 
 enum class purpose {
   run_once,
   run_often,  ///< Constants are packed ahead
-  explain,    ///< As `run_often`, but only checks run, and only what they need is packed
+  explain,    ///< Scheduled as `run_often`, but only the checks get memory and can run
 };
 
-program_ptr compile(const options& settings, purpose use, graph_source source);
+plan_ptr make_plan(const options& settings, purpose use, graph_source source);
 void run_once(const options& settings, graph_source source);
-void run(program& schedule);
+void run(plan_body& body);
+
+/// Memory that a plan is to use from now on.
+struct replacement {
+  array_ref memory;
+  std::shared_ptr<const void> owner;
+  bool is_writable;
+};
+
+void rebind(plan_body& body, const array_ref& old, const replacement& other);
 
 /// Reads and checks lengths, so as to count the work, and writes no destination.
-explanation explain(program& schedule);
+explanation explain(plan_body& body);
 
 /// Runs once and times each stage.
-explanation profile(program& schedule);
+explanation profile(plan_body& body);
 
-/// The position in `explanation::passes` of the pass that computes `x`, or -1 for an input.
-int pass_of(const program& schedule, value_id x);
-
-/// For tests: whether the next run will start by repeating the kernel calls of the last.
-bool has_recording(const program& schedule);
-
-/// For tests: scratch starts as NaN, in a heap block of its exact size that sanitizers can guard.
-void poison_scratch(bool enabled);
+/// The position in `explanation::passes` of the pass that computes `x`, or -1 if none does.
+int pass_of(const plan_body& body, value_id x);
 
 }  // namespace weft::detail

@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <utility>
 
 namespace weft::detail {
 
@@ -24,7 +25,7 @@ template <class T>
 class per_axis {
  public:
   per_axis() = default;
-  per_axis(int rank, const T& value) : rank_(rank) {
+  constexpr per_axis(int rank, const T& value) : rank_(rank) {
     for (int axis = 0; axis < rank; ++axis) (*this)[axis] = value;
   }
   per_axis(std::span<const T> items) : rank_(static_cast<int>(items.size())) {
@@ -34,7 +35,7 @@ class per_axis {
   per_axis(const std::array<T, Rank>& items) : per_axis(std::span<const T>(items)) {}
 
   int rank() const { return rank_; }
-  T& operator[](int axis) { return items_[static_cast<std::size_t>(axis)]; }
+  constexpr T& operator[](int axis) { return items_[static_cast<std::size_t>(axis)]; }
   const T& operator[](int axis) const { return items_[static_cast<std::size_t>(axis)]; }
   T& back() { return (*this)[rank_ - 1]; }
   const T& back() const { return (*this)[rank_ - 1]; }

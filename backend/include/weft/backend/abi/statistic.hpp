@@ -1,50 +1,56 @@
-// The contract between a statistic's arithmetic and the stage that walks its groups.
+// The contract between a statistic's arithmetic and the stages that walk its groups.
 #pragma once
 
-#include <weft/element.hpp>
+#include <weft/backend/abi/shape.hpp>
 
 namespace weft::detail {
 
-/// What a built-in statistic makes of a group.
-enum class summary {
-  sum,
-  mean,
-  inverse_sum,
-  log_sum,
-  max,
-  min,
-  finite,       ///< 1 or 0
-  norm,         ///< The root of the sum of squares, as a double
-  inverse_rms,  ///< 1 / sqrt(mean square + epsilon)
-  variance,
-  normalizer,  ///< The first four `field`s
-  moments,     ///< All six
+/// Which elements a statistic pools.
+struct grouping {
+  /// For each axis: 1 to keep it, `whole` to pool it, or the width of its consecutive groups.
+  dims widths;
+  static constexpr index_t whole = 0;
+
+  bool operator==(const grouping&) const = default;
 };
 
-/// `(x - centre) * scale + offset` standardizes x. `centre` is the mean, rounded to the element
-/// type; `offset` makes up for that rounding, which matters when the mean dwarfs the spread.
-/// Where the spread is so wide that `x - mean` could overflow, `centre` is 0.
-enum class field { centre, scale, offset, mean, variance, count };
+/// Names a built-in statistic. They are defined beside the ops.
+enum class summary : std::uint8_t;
 
-struct finishing {
-  summary kind = summary::sum;
-  double epsilon = 0;
+/// Groups are handled in batches: enough to hide the cost of a call, and few enough to stay in L1.
+inline constexpr index_t batch_capacity = 256;
+
+/// The type in which the built-in statistics keep a total of `T`s.
+template <class T>
+using total_t =
+    std::conditional_t<real_element<T>, double,
+                       std::conditional_t<std::same_as<T, std::uint64_t>, T, std::int64_t>>;
+
+/// The running states of a batch of groups, for a built-in statistic.
+template <class Total>
+struct state_batch {
+  Total total[batch_capacity];   ///< For moments, the mean
+  Total spread[batch_capacity];  ///< For moments, the sum of squared distances from the mean
+  double count[batch_capacity];
 };
 
-/// Works on a batch: the running states of up to `capacity` groups, in a layout of its own.
-/// Strides are in bytes. A state depends only on its elements and their order.
-class reducer {
+/// Where the results of a batch go: one contiguous array for each field.
+struct batch_results {
+  std::byte* data;
+  index_t field_stride;
+};
+
+/// Works on a batch of running states. Strides are in bytes. A state depends only on its elements
+/// and their order.
+class accumulator {
  public:
-  /// Enough groups to hide the cost of a call, and few enough to stay in L1.
-  static constexpr index_t capacity = 256;
-
   /// Sets `count` states, from `first` on, each from one row of `length` contiguous elements.
-  virtual void reduce_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                           index_t stride, index_t length) const = 0;
+  virtual void take_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
+                         index_t stride, index_t length) const = 0;
 
   /// Sets `count` states, from `first` on, each from one column of `length` rows.
-  virtual void reduce_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                              index_t stride, index_t length) const = 0;
+  virtual void take_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
+                            index_t stride, index_t length) const = 0;
 
   /// Writes one state as `state_bytes()` bytes.
   virtual void save(const std::byte* batch, index_t state, std::byte* saved) const = 0;
@@ -52,15 +58,27 @@ class reducer {
   /// Extends one state by a saved one, whose elements come after its own.
   virtual void merge(std::byte* batch, index_t state, const std::byte* saved) const = 0;
 
-  /// Writes the results of the first `count` states. Each field has room for `capacity`.
-  virtual void finish(std::byte* batch, index_t count, const finishing& how,
-                      std::byte* results) const = 0;
+  /// Writes the results of the first `count` states.
+  virtual void finish(std::byte* batch, index_t count, double epsilon, batch_results to) const = 0;
 
-  /// A batch takes `capacity` times as many.
+  /// A batch takes `batch_capacity` times as many.
   virtual index_t state_bytes() const = 0;
 
  protected:
-  ~reducer() = default;
+  ~accumulator() = default;
+};
+
+/// A statistic, compiled for one target and one type of element.
+struct statistic {
+  std::string_view name;
+  const accumulator* arithmetic = nullptr;
+  dtype reads = dtype::float32;
+  dtype result = dtype::float32;
+  int fields = 1;  ///< Above 1, the results lie along a new first axis
+  double epsilon = 0;
+  bool scalar = false;  ///< A user's code, which must see a group's elements in row-major order
+
+  bool operator==(const statistic&) const = default;
 };
 
 }  // namespace weft::detail

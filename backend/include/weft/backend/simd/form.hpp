@@ -1,98 +1,96 @@
-// Forms: the types from which loops are generated. A form is an elementwise region with its data
-// taken out, so equal regions of different trees compile once. Its inputs are numbered left to
-// right.
+// Forms: the types from which loops are generated.
+//
+// A form is elementwise work with its data taken out, so equal work in different trees compiles
+// once. Its inputs carry their numbers, and so two equal forms within a loop are one value.
 #pragma once
 
 #include <weft/backend/abi/elementwise_op.hpp>
-
-#include <algorithm>
+#include <weft/backend/abi/statistic.hpp>
 
 namespace weft::detail {
 
-template <class T, int Inputs, int Operations = 0, int Cost = 0, bool Wide = false,
-          bool Scalar = false>
-struct form_traits {
-  using value_type = T;
-  static constexpr int inputs = Inputs;
-  static constexpr int operations = Operations;
-  static constexpr int cost = Cost;
-  static constexpr bool wide = Wide || sizeof(compute_t<T>) == 8;  ///< Some value has 64-bit lanes
-  static constexpr bool scalar = Scalar;
+/// What can be added up over the parts of a form.
+struct form_size {
+  int inputs = 0;   ///< Counted once for each time that they are read
+  int streams = 0;  ///< Those of them that are not uniform
+  int operations = 0;
+  int cost = 0;
+  int costly = 0;       ///< Operations of `least_costly` or more
+  int shared = 0;       ///< Uses of a value that is computed once
+  bool wide = false;    ///< Some value has 64-bit lanes
+  bool scalar = false;  ///< Some op handles one element at a time
+
+  constexpr form_size operator+(const form_size& b) const {
+    return {inputs + b.inputs, streams + b.streams, operations + b.operations,
+            cost + b.cost,     costly + b.costly,   shared + b.shared,
+            wide || b.wide,    scalar || b.scalar};
+  }
 };
 
-/// An input that may change from element to element.
-template <class T>
-struct streamed : form_traits<T, 1> {};
+/// An op that costs this much is worth a second copy of a loop's code, to avoid repeating it.
+inline constexpr int least_costly = 8;
 
-/// An input with one value for each group of elements. Often a whole row is in one group.
-template <class T>
-struct grouped : form_traits<T, 1> {};
+/// Forms in the order in which they are computed.
+template <class... Forms>
+struct scope {
+  static constexpr form_size size = (form_size{} + ... + Forms::size);
+};
 
-/// An input that stays in a register for a row.
-template <class T>
-struct uniform : form_traits<T, 1> {};
+template <class T, class... Parts>
+struct form_of {
+  using value_type = T;
+  using children = scope<Parts...>;
+  static constexpr form_size parts =
+      (form_size{.wide = sizeof(compute_t<T>) == 8} + ... + Parts::size);
+};
 
-/// The value that an enclosing `bound` gives to `Name`.
-template <class Name, class T>
-struct named : form_traits<T, 0> {};
+/// The number of every input until the loop that holds it is known.
+inline constexpr int unnumbered = -1;
+
+/// Input `Number` of a loop. A uniform one has a single element, and stays in a register.
+template <class T, bool Uniform, int Number = unnumbered>
+struct input : form_of<T> {
+  static constexpr form_size size =
+      input::parts + form_size{.inputs = 1, .streams = Uniform ? 0 : 1};
+};
 
 template <class To, class Form>
-struct converted
-    : form_traits<To, Form::inputs, Form::operations, Form::cost, Form::wide, Form::scalar> {};
-
-/// An op with state reads it through one more input, after those of its operands.
-template <class Op>
-inline constexpr int state_inputs = std::is_empty_v<Op> ? 0 : 1;
-
-/// `Op` on operands of type `Operand`.
-template <class Op, class Result, class Operand, class... Forms>
-struct applied
-    : form_traits<Result, (Forms::inputs + ... + state_inputs<Op>), (Forms::operations + ... + 1),
-                  (Forms::cost + ... + Op::cost), (Forms::wide || ... || Op::wide),
-                  (Forms::scalar || ... || Op::scalar)> {};
-
-template <class... Names>
-struct scope {};
-
-/// `Body`, with each of `Forms` evaluated once and given a name from `Scope`.
-template <class Scope, class Body, class... Forms>
-struct bound
-    : form_traits<typename Body::value_type, (Forms::inputs + ... + Body::inputs),
-                  (Forms::operations + ... + Body::operations), (Forms::cost + ... + Body::cost),
-                  (Forms::wide || ... || Body::wide), (Forms::scalar || ... || Body::scalar)> {};
-
-/// `Form`, with each grouped input read as `Input`.
-template <template <class> class Input, class Form>
-struct with_groups_as {
-  using type = Form;
-};
-template <template <class> class Input, class Form>
-using with_groups_as_t = typename with_groups_as<Input, Form>::type;
-
-template <template <class> class Input, class T>
-struct with_groups_as<Input, grouped<T>> {
-  using type = Input<T>;
-};
-template <template <class> class Input, class To, class Form>
-struct with_groups_as<Input, converted<To, Form>> {
-  using type = converted<To, with_groups_as_t<Input, Form>>;
-};
-template <template <class> class Input, class Op, class Result, class Operand, class... Forms>
-struct with_groups_as<Input, applied<Op, Result, Operand, Forms...>> {
-  using type = applied<Op, Result, Operand, with_groups_as_t<Input, Forms>...>;
-};
-template <template <class> class Input, class Scope, class Body, class... Forms>
-struct with_groups_as<Input, bound<Scope, Body, Forms...>> {
-  using type = bound<Scope, with_groups_as_t<Input, Body>, with_groups_as_t<Input, Forms>...>;
+struct converted : form_of<To, Form> {
+  static constexpr form_size size = converted::parts;
 };
 
-/// The number of the first input of the `Index`th of these sibling forms.
-template <std::size_t Index, class... Forms>
-inline constexpr int inputs_before = [] {
-  std::size_t position = 0;
-  int count = 0;
-  ((count += position++ < Index ? Forms::inputs : 0), ...);
-  return count;
-}();
+/// `Op` on operands of type `Operand`. An op with members reads them through input `State`.
+template <class Op, class Result, class Operand, int State, class... Forms>
+struct applied : form_of<Result, Forms...> {
+  static constexpr form_size size =
+      applied::parts + form_size{.inputs = std::is_empty_v<Op> ? 0 : 1,
+                                 .operations = 1,
+                                 .cost = Op::cost,
+                                 .costly = Op::cost >= least_costly ? 1 : 0,
+                                 .wide = Op::wide,
+                                 .scalar = Op::scalar};
+};
+
+/// `a * b + c` and `a + b * c`, with one rounding where the CPU can.
+struct multiply_add_op : elementwise_op<> {};
+struct add_multiply_op : elementwise_op<> {};
+
+/// A use of a value that the loop computes once, ahead of its results.
+template <class Form>
+struct shared : form_of<typename Form::value_type> {
+  static constexpr form_size size{.shared = 1};
+};
+
+/// A result that is not stored: the loop takes a statistic of each row of it.
+template <summary Kind, class Form>
+struct pooled : form_of<typename Form::value_type, Form> {
+  static constexpr form_size size = pooled::parts + form_size{.operations = 1, .cost = 2};
+};
+
+/// A whole loop: how many inputs it has, the values that it shares, and its results.
+template <int Inputs, class Shared, class... Results>
+struct loop_form {
+  static constexpr form_size size = (Shared::size + ... + Results::size);
+};
 
 }  // namespace weft::detail

@@ -1,211 +1,201 @@
-// Generates one Highway loop from a form.
-// Hana stays out of here: vectors passed through its algorithms lose their target.
-#if defined(WEFT_VECTOR_LOOP_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef WEFT_VECTOR_LOOP_INL_H
-#undef WEFT_VECTOR_LOOP_INL_H
+// Generates one Highway loop from a `loop_form`.
+// Vectors travel in parameter packs, since scalable ones cannot be held in a struct or an array.
+#if defined(WEFT_SIMD_LOOP_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_SIMD_LOOP_INL_H
+#undef WEFT_SIMD_LOOP_INL_H
 #else
-#define WEFT_VECTOR_LOOP_INL_H
+#define WEFT_SIMD_LOOP_INL_H
 #endif
 
-#include <weft/backend/simd/ops-inl.h>
-#include <weft/backend/abi/build_tag.hpp>
-#include <weft/backend/abi/loop.hpp>
-#include <weft/backend/simd/form.hpp>
+#include <weft/backend/simd/evaluate-inl.h>
+#include <weft/backend/abi/statistic.hpp>
 
-#include <cstring>
 #include <utility>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// The loop's private copy of one input. No store can alias it, so it lives in registers.
-struct cursor {
-  const std::byte* next = nullptr;
-  index_t column_stride = 0;
-  std::uint64_t uniform_bits = 0;
-};
-
-template <std::size_t... Input>
-HWY_INLINE void advance(cursor* cursors, index_t columns, std::index_sequence<Input...>) {
-  ((cursors[Input].next += columns * cursors[Input].column_stride), ...);
-}
-
-/// `start` fills the cursors of a form's inputs, which begin at number `First`.
-/// `at` computes one vector; `values` are those of the names in `Scope`.
-template <class Form, int First, class Scope = scope<>>
-struct evaluator;
-
-template <class T, int First, class Scope>
-struct evaluator<streamed<T>, First, Scope> {
-  static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
-    cursors[First].next = inputs[First].data + row * inputs[First].row_stride;
-    cursors[First].column_stride = inputs[First].column_stride;
-  }
-
-  template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Values...) {
-    return load(d, reinterpret_cast<const T*>(cursors[First].next));
-  }
-};
-
-template <class T, int First, class Scope>
-struct evaluator<uniform<T>, First, Scope> {
-  static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
-    T value;
-    std::memcpy(&value, inputs[First].data + row * inputs[First].row_stride, sizeof value);
-    const auto lane = std::same_as<T, bool> ? -static_cast<lane_t<T>>(value) : lane_t<T>(value);
-    std::memcpy(&cursors[First].uniform_bits, &lane, sizeof lane);
-  }
-
-  template <class D, class... Values>
-  static HWY_INLINE auto at(D, const cursor* cursors, Values...) {
-    lane_t<T> lane;
-    std::memcpy(&lane, &cursors[First].uniform_bits, sizeof lane);
-    return hn::Set(tag_t<T, D>{}, lane);
-  }
-};
-
-template <class Name, class T, int First, class Innermost, class... Outer>
-struct evaluator<named<Name, T>, First, scope<Innermost, Outer...>> {
-  static HWY_INLINE void start(cursor*, const loop_input*, index_t) {}
-
-  template <class D, class Value, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Value value, Values... values) {
-    if constexpr (std::same_as<Name, Innermost>) {
-      return value;
-    } else {
-      return evaluator<named<Name, T>, First, scope<Outer...>>::at(d, cursors, values...);
-    }
-  }
-};
-
-template <class To, class Form, int First, class Scope>
-struct evaluator<converted<To, Form>, First, Scope> : evaluator<Form, First, Scope> {
-  template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
-    return convert<To, typename Form::value_type>(
-        d, evaluator<Form, First, Scope>::at(d, cursors, values...));
-  }
-};
-
-/// The evaluators of sibling forms.
-template <int First, class Scope, class Indices, class... Forms>
-struct siblings;
-
-template <int First, class Scope, std::size_t... Index, class... Forms>
-struct siblings<First, Scope, std::index_sequence<Index...>, Forms...> {
-  static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
-    (evaluator<Forms, First + inputs_before<Index, Forms...>, Scope>::start(cursors, inputs, row),
-     ...);
-  }
-
-  template <class Operand, class Op, class D, class... Values>
-  static HWY_INLINE auto feed(const Op& op, D d, const cursor* cursors, Values... values) {
-    return apply(weft::HWY_NAMESPACE::target{}, op, tag_t<Operand, D>{},
-                 evaluator<Forms, First + inputs_before<Index, Forms...>, Scope>::at(d, cursors,
-                                                                                     values...)...);
-  }
-
-  template <class Body, class D, class... Values>
-  static HWY_INLINE auto bind(D d, const cursor* cursors, Values... values) {
-    return Body::at(d, cursors,
-                    evaluator<Forms, First + inputs_before<Index, Forms...>, Scope>::at(
-                        d, cursors, values...)...,
-                    values...);
-  }
-};
-
-template <class Op, class Result, class Operand, class... Forms, int First, class Scope>
-struct evaluator<applied<Op, Result, Operand, Forms...>, First, Scope> {
-  using operands = siblings<First, Scope, std::index_sequence_for<Forms...>, Forms...>;
-  static constexpr int state = (First + ... + Forms::inputs);
-
-  static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
-    operands::start(cursors, inputs, row);
-    if constexpr (state_inputs<Op> > 0) cursors[state].next = inputs[state].data;
-  }
-
-  template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
-    if constexpr (state_inputs<Op> > 0) {
-      const Op& op = *reinterpret_cast<const Op*>(cursors[state].next);
-      return operands::template feed<Operand>(op, d, cursors, values...);
-    } else {
-      return operands::template feed<Operand>(Op{}, d, cursors, values...);
-    }
-  }
-};
-
-template <class... Names, class Body, class... Forms, int First, class... Outer>
-struct evaluator<bound<scope<Names...>, Body, Forms...>, First, scope<Outer...>> {
-  using body = evaluator<Body, First, scope<Names..., Outer...>>;
-  using arguments =
-      siblings<First + Body::inputs, scope<Outer...>, std::index_sequence_for<Forms...>, Forms...>;
-
-  static HWY_INLINE void start(cursor* cursors, const loop_input* inputs, index_t row) {
-    body::start(cursors, inputs, row);
-    arguments::start(cursors, inputs, row);
-  }
-
-  template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
-    return arguments::template bind<body>(d, cursors, values...);
-  }
-};
-
-/// A store rounds floats to half precision by itself, so a form that ends so can stop short.
-template <class Form>
-struct before_store : evaluator<Form, 0> {};
-
-template <half_precision To, class Form>
-  requires std::same_as<typename Form::value_type, float>
-struct before_store<converted<To, Form>> : evaluator<Form, 0> {};
+/// The definition of a built-in statistic of `T`s.
+template <summary Kind, class T>
+struct statistic_rule;
 
 inline namespace WEFT_BUILD {
 
-template <class Form>
-using loop_tag = hn::ScalableTag<std::conditional_t<Form::wide, double, float>>;
+/// What a loop does with one of its results. This kind is stored, and its running total is unused.
+template <class Form, class D>
+struct result_writer {
+  using T = typename Form::value_type;
+  using computed = Form;
+
+  static HWY_INLINE auto start() { return hn::Zero(D{}); }
+
+  template <class V, class Total>
+  static HWY_INLINE void take(V x, hn::Mask<D>, std::byte* row, index_t column, Total&) {
+    store(x, D{}, reinterpret_cast<T*>(row) + column);
+  }
+
+  template <class Total>
+  static HWY_INLINE void finish(Total, std::byte*, index_t) {}
+};
+
+/// A store rounds floats to half precision by itself, so a form that ends so can stop short.
+template <half_precision To, class Form, class D>
+  requires std::same_as<typename Form::value_type, float>
+struct result_writer<converted<To, Form>, D> : result_writer<input<To, false>, D> {
+  using computed = Form;
+};
+
+template <summary Kind, class Form, class D>
+struct result_writer<pooled<Kind, Form>, D> {
+  using rule = typename statistic_rule<Kind, typename Form::value_type>::accumulating;
+  using lane = typename rule::lane;
+  using T = lane_t<typename Form::value_type>;
+  using computed = converted<T, Form>;
+
+  /// Whether a vector of elements widens to two vectors of `lane`s.
+  static constexpr bool halves = sizeof(lane) > sizeof(hn::TFromD<D>) && HWY_TARGET != HWY_SCALAR;
+  using total_tag = std::conditional_t<halves, hn::ScalableTag<lane>, hn::Rebind<lane, D>>;
+
+  static HWY_INLINE auto start() { return hn::Set(total_tag{}, rule::identity); }
+
+  /// Lanes in `seen` have been counted already, by the vector before.
+  template <class V, class Total>
+  static HWY_INLINE void take(V x, hn::Mask<D> seen, std::byte*, index_t, Total& total) {
+    const total_tag d;
+    const tag_t<T, D> narrow;
+    x = hn::IfThenElse(mask_for(narrow, seen), hn::Set(narrow, static_cast<T>(rule::identity)), x);
+    if constexpr (halves) {
+#if HWY_TARGET != HWY_SCALAR
+      const hn::Half<decltype(narrow)> half;
+      const Total low = rule::term(d, convert<lane, T>(d, hn::LowerHalf(half, x)));
+      const Total high = rule::term(d, convert<lane, T>(d, hn::UpperHalf(half, x)));
+      total = rule::combine(d, total, rule::combine(d, low, high));
+#endif
+    } else {
+      total = rule::combine(d, total, rule::term(d, convert<lane, T>(d, x)));
+    }
+  }
+
+  template <class Total>
+  static HWY_INLINE void finish(Total totals, std::byte* state, index_t count) {
+    const hn::CappedTag<lane, 1> one;
+    HWY_ALIGN lane lanes[hn::MaxLanes(total_tag{})];
+    hn::Store(totals, total_tag{}, lanes);
+    auto total = hn::Set(one, lanes[0]);
+    for (std::size_t k = 1; k < hn::Lanes(total_tag{}); ++k) {
+      total = rule::combine(one, total, hn::Set(one, lanes[k]));
+    }
+    using batch = state_batch<total_t<lane>>;
+    *reinterpret_cast<total_t<lane>*>(state) = hn::GetLane(total);
+    *reinterpret_cast<total_t<lane>*>(state + offsetof(batch, spread)) = 0;
+    *reinterpret_cast<double*>(state + offsetof(batch, count)) = static_cast<double>(count);
+  }
+
+  template <class Narrow>
+  static HWY_INLINE auto mask_for(Narrow narrow, hn::Mask<D> mask) {
+    if constexpr (sizeof(hn::TFromD<Narrow>) == sizeof(hn::TFromD<D>)) {
+      return hn::RebindMask(narrow, mask);
+    } else {
+      return to_mask(narrow, from_mask(D{}, mask));
+    }
+  }
+};
 
 template <class Form>
-void loop(const loop_call& call) {
-  using root = before_store<Form>;
-  constexpr std::make_index_sequence<std::size_t{Form::inputs}> each_input;
-  const loop_tag<Form> d;
-  const auto lanes = static_cast<index_t>(hn::Lanes(d));
-  const index_t last = call.columns - lanes;
-  prefetch_run ahead = call.ahead;
+struct loop;
 
-  for (index_t row = call.first_row; row < call.rows; ++row) {
-    cursor cursors[std::size_t{Form::inputs}];
-    root::start(cursors, call.inputs, row);
-    auto* output =
-        reinterpret_cast<typename Form::value_type*>(call.output + row * call.output_stride);
+template <int Inputs, class... Shared, class... Results>
+struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
+  static constexpr form_size size = loop_form<Inputs, scope<Shared...>, Results...>::size;
+  using D = hn::ScalableTag<std::conditional_t<size.wide, double, float>>;
+
+  template <class Result>
+  using writer = result_writer<Result, D>;
+  template <class Form>
+  using part = evaluator<Form, scope<Shared...>>;
+
+  static void run(const loop_call& call) {
+    HWY_ALIGN std::byte spare[Inputs * row_start<D>::spare_bytes];
+    prefetch_run ahead = call.ahead;
+    for (index_t row = 0; row < call.rows; ++row) {
+      cursor cursors[std::size_t{Inputs}];
+      const row_start<D> starts{call.operands + sizeof...(Results), row, cursors, spare};
+      (part<Shared>::start(starts), ...);
+      (part<typename writer<Results>::computed>::start(starts), ...);
+      run_row(call, row, cursors, ahead, std::index_sequence_for<Results...>{},
+              writer<Results>::start()...);
+    }
+  }
+
+ private:
+  template <std::size_t... R, class... Totals>
+  static HWY_INLINE void run_row(const loop_call& call, index_t row, cursor* cursors,
+                                 prefetch_run& ahead, std::index_sequence<R...>, Totals... totals) {
+    const D d;
+    const auto lanes = static_cast<index_t>(hn::Lanes(d));
+    const index_t last = call.columns - lanes;
+    const index_t fetch_bytes = call.output_fetch_bytes;
+    std::byte* const to[] = {call.operands[R].data + row * call.operands[R].row_stride...};
+    auto seen = hn::FirstN(d, static_cast<std::size_t>(call.filler));
     index_t column = 0;
     while (true) {
       do {
-        store(root::at(d, cursors), d, output + column);
-        advance(cursors, lanes, each_input);
-        if constexpr (Form::cost >= least_fetching_cost) {
+        step<Totals...>::template run<R...>(scope<Shared...>{}, cursors, seen, to, column,
+                                            totals...);
+        advance(cursors, lanes, std::make_index_sequence<std::size_t{Inputs}>{});
+        if constexpr (size.cost >= least_fetching_cost) {
           ahead.fetch();
-          __builtin_prefetch(reinterpret_cast<std::byte*>(output + column) + output_fetch_bytes, 0,
-                             2);
+          __builtin_prefetch(to[0] + column * 4 + fetch_bytes, 0, 2);
         }
         column += lanes;
       } while (HWY_LIKELY(column <= last));
       if (HWY_LIKELY(column == last + lanes)) break;
       // The tail is a whole vector that ends with the row.
-      advance(cursors, last - column, each_input);
+      seen = hn::FirstN(d, static_cast<std::size_t>(column - last));
+      advance(cursors, last - column, std::make_index_sequence<std::size_t{Inputs}>{});
       column = last;
     }
+    (writer<Results>::finish(totals, to[R], call.columns - call.filler), ...);
   }
-}
+
+  template <std::size_t... Input>
+  static HWY_INLINE void advance(cursor* cursors, index_t columns, std::index_sequence<Input...>) {
+    ((cursors[Input].next += columns * cursors[Input].column_stride), ...);
+  }
+
+  /// One vector of every result. Each call computes the first shared value that is still missing.
+  template <class... Totals>
+  struct step {
+    template <std::size_t... R, class Next, class... Later, class... Values>
+    static HWY_INLINE void run(scope<Next, Later...>, const cursor* cursors, hn::Mask<D> seen,
+                               std::byte* const* to, index_t column, Totals&... totals,
+                               Values... values) {
+      run<R...>(scope<Later...>{}, cursors, seen, to, column, totals..., values...,
+                part<Next>::at(D{}, cursors, values...));
+    }
+
+    template <std::size_t... R, class... Values>
+    static HWY_INLINE void run(scope<>, const cursor* cursors, hn::Mask<D> seen,
+                               std::byte* const* to, index_t column, Totals&... totals,
+                               Values... values) {
+      write<R...>(seen, to, column, totals...,
+                  part<typename writer<Results>::computed>::at(D{}, cursors, values...)...);
+    }
+
+    /// Nothing is stored until everything is computed, since a result may replace an input.
+    template <std::size_t... R, class... Vectors>
+    static HWY_INLINE void write(hn::Mask<D> seen, std::byte* const* to, index_t column,
+                                 Totals&... totals, Vectors... x) {
+      (writer<Results>::take(x, seen, to[R], column, totals), ...);
+    }
+  };
+};
 
 template <class Form>
 loop_kernel make_loop() {
-  using anywhere = with_groups_as_t<streamed, Form>;
-  using by_rows = with_groups_as_t<uniform, Form>;
-  return {&loop<anywhere>, std::same_as<by_rows, Form> ? nullptr : &loop<by_rows>,
-          static_cast<index_t>(hn::Lanes(loop_tag<Form>{})), Form::cost};
+  using generated = loop<Form>;
+  return {&generated::run, static_cast<index_t>(hn::Lanes(typename generated::D{})),
+          Form::size.cost, Form::size.operations, Form::size.scalar};
 }
 
 }  // namespace WEFT_BUILD

@@ -8,6 +8,7 @@
 #endif
 
 #include <weft/backend/simd/classify-inl.h>
+#include <weft/backend/simd/convert-inl.h>
 #include <weft/backend/simd/exp_log-inl.h>
 #include <weft/backend/simd/pow-inl.h>
 
@@ -17,6 +18,31 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+template <class D>
+HWY_INLINE hn::Vec<D> negated([[maybe_unused]] D d, hn::Vec<D> x) {
+  if constexpr (std::is_unsigned_v<hn::TFromD<D>>) {
+    return hn::Sub(hn::Zero(d), x);
+  } else {
+    return hn::Neg(x);
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> magnitude(D, hn::Vec<D> x) {
+  if constexpr (std::is_unsigned_v<hn::TFromD<D>>) {
+    return x;
+  } else {
+    return hn::Abs(x);
+  }
+}
+
+/// `d` must have no more lanes than a vector of doubles.
+template <class D, class T = hn::TFromD<D>>
+HWY_INLINE hn::Vec<D> pow_in_double(D d, hn::Vec<D> x, hn::Vec<D> y) {
+  return convert<T, double>(
+      d, pow<T>(hn::Rebind<double, D>(), convert<double, T>(d, x), convert<double, T>(d, y)));
+}
 
 /// -|x|, no lower than `floor`. NaN stays.
 template <class D>

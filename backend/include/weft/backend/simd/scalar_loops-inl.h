@@ -19,18 +19,18 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 inline namespace WEFT_BUILD {
 
-/// `Types` names the `statistic` and the `element` type that it reads.
+/// `Types` names the statistic's `rules` and the `element` type that it reads.
 template <class Types>
-class custom_reducer final : public reducer {
-  using statistic = typename Types::statistic;
+class custom_accumulator final : public accumulator {
+  using rules_type = typename Types::rules;
   using T = typename Types::element;
-  using state = decltype(std::declval<const statistic&>().start());
+  using state = decltype(std::declval<const rules_type&>().start());
 
  public:
-  explicit custom_reducer(const statistic& rules) : rules_(rules) {}
+  explicit custom_accumulator(const rules_type& rules) : rules_(rules) {}
 
-  void reduce_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                   index_t stride, index_t length) const override {
+  void take_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
+                 index_t stride, index_t length) const override {
     for (index_t row = 0; row < count; ++row) {
       const T* x = reinterpret_cast<const T*>(data + row * stride);
       state running = rules_.start();
@@ -39,8 +39,8 @@ class custom_reducer final : public reducer {
     }
   }
 
-  void reduce_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                      index_t stride, index_t length) const override {
+  void take_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
+                    index_t stride, index_t length) const override {
     state* running = states(batch) + first;
     std::uninitialized_fill_n(running, count, rules_.start());
     for (index_t row = 0; row < length; ++row) {
@@ -57,9 +57,8 @@ class custom_reducer final : public reducer {
     rules_.merge(states(batch)[index], *reinterpret_cast<const state*>(saved));
   }
 
-  void finish(std::byte* batch, index_t count, const finishing&,
-              std::byte* results) const override {
-    auto* to = reinterpret_cast<decltype(rules_.finish(*states(batch)))*>(results);
+  void finish(std::byte* batch, index_t count, double, batch_results results) const override {
+    auto* to = reinterpret_cast<decltype(rules_.finish(*states(batch)))*>(results.data);
     for (index_t i = 0; i < count; ++i) to[i] = rules_.finish(states(batch)[i]);
   }
 
@@ -68,12 +67,12 @@ class custom_reducer final : public reducer {
  private:
   static state* states(std::byte* batch) { return reinterpret_cast<state*>(batch); }
 
-  statistic rules_;
+  rules_type rules_;
 };
 
 template <class Types>
-std::shared_ptr<const reducer> make_reducer(const typename Types::statistic& rules) {
-  return std::make_shared<const custom_reducer<Types>>(rules);
+std::shared_ptr<const accumulator> make_accumulator(const typename Types::rules& rules) {
+  return std::make_shared<const custom_accumulator<Types>>(rules);
 }
 
 template <class Op, std::size_t... Outer>

@@ -3,6 +3,7 @@
 
 #include <weft/ops/targets.hpp>
 
+#include <weft/expr/collections.hpp>
 #include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/ops/lowering.hpp>
 
@@ -31,7 +32,16 @@ inline namespace WEFT_BUILD {
 template <class Function, std::size_t... Index, class... Arguments>
 auto trace(const Function& function, std::index_sequence<Index...>, const Arguments&... arguments) {
   const auto call = [&]<class... Names>(Names... names) {
-    return make_node(call_op<Names...>{}, function(names...), arguments...);
+    const auto call_of = [&](const auto& body) {
+      return make_node(call_op<Names...>{}, body, arguments...);
+    };
+    const auto results = function(names...);
+    if constexpr (tuple_like<decltype(results)>) {
+      return std::apply([&](const auto&... each) { return std::make_tuple(call_of(each)...); },
+                        results);
+    } else {
+      return call_of(results);
+    }
   };
   return call(placeholder_for<Function, Index, typename stored_type<Arguments>::type>{}...);
 }
@@ -60,15 +70,16 @@ struct generate_op {
   }
 
   WEFT_PER_BUILD detail::operand lower(const detail::lowering& context) const {
-    const auto rows = detail::row_generator_for<generate_op>(target_of(context.stages));
-    return add_generator(context.stages, name, context.type, shape, rows, this);
+    const auto rows = detail::row_generator_for<generate_op>(target_of(context.into));
+    return add_generator(context.into, name, context.type, shape, rows, this);
   }
 };
 
 inline namespace WEFT_BUILD {
 
 /// An op from a generic lambda over elementwise ops. The lambda is called once, on placeholders,
-/// so each argument is computed once however often the lambda uses it.
+/// so each argument is computed once however often the lambda uses it. If it returns a tuple, so
+/// does the op, and results that are evaluated together come from one loop.
 template <std::copy_constructible Function>
 auto traced(Function function) {
   return adaptor([function]<class... Operands>(const Operands&... operands) {

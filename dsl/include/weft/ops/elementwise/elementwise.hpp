@@ -3,6 +3,7 @@
 
 #include <weft/expr/diagnostics.hpp>
 #include <weft/expr/pipe.hpp>
+#include <weft/ops/elementwise/tags.hpp>
 
 namespace weft {
 namespace detail {
@@ -20,8 +21,7 @@ template <class Function, class Half, std::size_t Index, class T>
 struct stored_type<placeholder<given_as<Function, Half>, Index, T>> : std::type_identity<Half> {};
 
 template <class Op>
-concept takes_bounds =
-    std::same_as<Op, minimum_op> || std::same_as<Op, maximum_op> || std::same_as<Op, clamp_op>;
+concept takes_bounds = Op::takes_bounds;
 
 inline namespace WEFT_BUILD {
 
@@ -75,59 +75,21 @@ struct cast_op : elementwise_op<typing::arithmetic> {
 
 inline namespace WEFT_BUILD {
 
-/// Declares `function` for `function##_op`, and its adaptor, which leaves out the first operand.
-#define WEFT_ELEMENTWISE(function, arity)                                             \
-  template <class... Operands>                                                        \
-    requires(sizeof...(Operands) == (arity) && (detail::subject<Operands> || ...))    \
-  auto function(Operands&&... operands) {                                             \
-    WEFT_REQUIRE_TYPES(#function, function##_op::rule, Operands...)                   \
-    return detail::elementwise(function##_op{}, std::forward<Operands>(operands)...); \
-  }                                                                                   \
-  template <class... Operands>                                                        \
-    requires(sizeof...(Operands) + 1 == (arity))                                      \
-  auto function(const Operands&... operands) {                                        \
-    return WEFT_ADAPT(function, operands...);                                         \
+// A function for each op, and its adaptor, which leaves out the first operand.
+#define WEFT_OP(function, rule, cost, parameters, ...)                                          \
+  template <class... Operands>                                                                  \
+    requires(sizeof...(Operands) == function##_op::arity && (detail::subject<Operands> || ...)) \
+  auto function(Operands&&... operands) {                                                       \
+    WEFT_REQUIRE_TYPES(#function, typing::rule, Operands...)                                    \
+    return detail::elementwise(function##_op{}, std::forward<Operands>(operands)...);           \
+  }                                                                                             \
+  template <class... Operands>                                                                  \
+    requires(sizeof...(Operands) + 1 == function##_op::arity)                                   \
+  auto function(const Operands&... operands) {                                                  \
+    return WEFT_ADAPT(function, operands...);                                                   \
   }
-
-WEFT_ELEMENTWISE(add, 2)
-WEFT_ELEMENTWISE(subtract, 2)
-WEFT_ELEMENTWISE(multiply, 2)
-WEFT_ELEMENTWISE(divide, 2)
-WEFT_ELEMENTWISE(negative, 1)
-WEFT_ELEMENTWISE(abs, 1)
-WEFT_ELEMENTWISE(minimum, 2)
-WEFT_ELEMENTWISE(maximum, 2)
-WEFT_ELEMENTWISE(clamp, 3)
-WEFT_ELEMENTWISE(relu, 1)
-
-WEFT_ELEMENTWISE(equal, 2)
-WEFT_ELEMENTWISE(not_equal, 2)
-WEFT_ELEMENTWISE(less, 2)
-WEFT_ELEMENTWISE(less_equal, 2)
-WEFT_ELEMENTWISE(greater, 2)
-WEFT_ELEMENTWISE(greater_equal, 2)
-WEFT_ELEMENTWISE(logical_and, 2)
-WEFT_ELEMENTWISE(logical_or, 2)
-WEFT_ELEMENTWISE(logical_not, 1)
-WEFT_ELEMENTWISE(where, 3)
-WEFT_ELEMENTWISE(isnan, 1)
-WEFT_ELEMENTWISE(isinf, 1)
-WEFT_ELEMENTWISE(isfinite, 1)
-
-WEFT_ELEMENTWISE(sqrt, 1)
-WEFT_ELEMENTWISE(rsqrt, 1)
-WEFT_ELEMENTWISE(exp, 1)
-WEFT_ELEMENTWISE(log, 1)
-WEFT_ELEMENTWISE(pow, 2)
-WEFT_ELEMENTWISE(tanh, 1)
-WEFT_ELEMENTWISE(erf, 1)
-WEFT_ELEMENTWISE(sigmoid, 1)
-WEFT_ELEMENTWISE(softplus, 1)
-WEFT_ELEMENTWISE(silu, 1)
-WEFT_ELEMENTWISE(gelu, 1)
-WEFT_ELEMENTWISE(gelu_tanh, 1)
-
-#undef WEFT_ELEMENTWISE
+#define WEFT_FUNCTIONS_ONLY
+#include <weft/ops/elementwise/table.inc>
 
 template <element T, detail::subject X>
 auto cast(const X& x) {

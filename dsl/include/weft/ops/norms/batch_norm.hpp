@@ -30,7 +30,7 @@ inline namespace WEFT_BUILD {
 template <class X>
 auto batch_moments(const X& x, const batch_norm_params& parameters) {
   const grouping groups = channels_of(parameters, x.shape()).groups;
-  return make_node(summary_op<6>{groups, {summary::moments, parameters.epsilon}}, x);
+  return summarized<summary::moments>(x, groups, parameters.epsilon);
 }
 
 }  // namespace WEFT_BUILD

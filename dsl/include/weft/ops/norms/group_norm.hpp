@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/ops/norms/normalize.hpp>
+#include <weft/ops/views/views.hpp>
 
 namespace weft {
 
@@ -18,21 +19,6 @@ namespace detail {
 grouping channel_groups(const group_norm_params& parameters, shape_span x);
 void check_group_affine(const group_norm_params& parameters, shape_span x, std::string_view which,
                         shape_span entries);
-
-/// One result for each sample and group, from a statistic that repeats them across the channels.
-struct per_group_op : view_op<false> {
-  static constexpr std::string_view name = "per_group";
-  group_norm_params parameters;
-
-  template <class X>
-  layout<element_of<X>, 2> infer(const X& x) const {
-    const auto samples =
-        shape_span(x.shape()).first(static_cast<std::size_t>(parameters.batch_axes));
-    return {{volume(samples), parameters.num_groups}};
-  }
-
-  operand lower(const lowering& context, const operand& x) const;
-};
 
 }  // namespace detail
 
@@ -53,7 +39,8 @@ struct group_norm_op {
     using namespace detail;
     const int axis = checked_axis(name, parameters.axis, X::rank);
     const index_t channels = x.shape()[static_cast<std::size_t>(axis)];
-    const auto moments = normalizer_of(x, channel_groups(parameters, x.shape()), parameters.eps);
+    const auto moments =
+        summarized<summary::normalizer>(x, channel_groups(parameters, x.shape()), parameters.eps);
     return masked_like(standardized(x, moments) * along<X::rank>(gamma, axis, channels) +
                            along<X::rank>(beta, axis, channels),
                        x);
@@ -68,15 +55,18 @@ struct group_moment_op {
 
   template <class X>
   layout<detail::real_t<X>, 2> infer(const X& x) const {
-    return {detail::per_group_op{{}, parameters}.infer(x).shape};
+    const auto samples =
+        detail::shape_span(x.shape()).first(static_cast<std::size_t>(parameters.batch_axes));
+    return {{detail::volume(samples), parameters.num_groups}};
   }
 
   template <class X>
   WEFT_PER_BUILD auto expand(const X& x) const {
     using namespace detail;
-    const auto moments = normalizer_of(x, channel_groups(parameters, x.shape()), parameters.eps);
-    const auto moment = make_node(per_group_op{{}, parameters},
-                                  field_of(moments, Deviation ? field::scale : field::mean));
+    const auto moments =
+        summarized<summary::normalizer>(x, channel_groups(parameters, x.shape()), parameters.eps);
+    const auto moment =
+        weft::reshape(field_of(moments, Deviation ? field::scale : field::mean), infer(x).shape);
     if constexpr (Deviation) {
       return 1 / moment;
     } else {

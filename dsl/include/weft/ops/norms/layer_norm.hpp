@@ -31,8 +31,8 @@ struct layer_norm_op {
   template <class X, class Gamma, class Beta>
   WEFT_PER_BUILD auto expand(const X& x, const Gamma& gamma, const Beta& beta) const {
     using namespace detail;
-    const auto moments =
-        normalizer_of(x, trailing_axes(name, parameters, x.shape()), parameters.eps);
+    const auto moments = summarized<summary::normalizer>(
+        x, trailing_axes(name, parameters, x.shape()), parameters.eps);
     return masked_like(standardized(x, moments) * gamma + beta, x);
   }
 };
@@ -51,7 +51,7 @@ struct rms_norm_op {
   WEFT_PER_BUILD auto expand(const X& x, const Gamma& gamma) const {
     using namespace detail;
     const grouping groups = trailing_axes(name, parameters, x.shape());
-    const auto scale = summarized(x, groups, summary::inverse_rms, parameters.eps);
+    const auto scale = summarized<summary::inverse_rms>(x, groups, parameters.eps);
     return masked_like(without_padding(x) * scale * gamma, x);
   }
 };

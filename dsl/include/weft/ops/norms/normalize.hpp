@@ -2,49 +2,56 @@
 // groups, and parameters that lie along a channel axis.
 #pragma once
 
+#include <weft/ops/targets.hpp>
+
 #include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/ops/padding/padding.hpp>
 
 namespace weft::detail {
 
-/// A statistic of each group. With `Fields`, they lie along a new first axis.
-template <index_t Fields = 0>
+/// A statistic of each group. If it has several fields, they lie along a new first axis.
+template <summary Kind>
 struct summary_op {
   static constexpr std::string_view name = "statistic";
-  static constexpr bool is_grouped = true;
+  static constexpr int fields = HWY_NAMESPACE::statistic_rule<Kind, float>::fields;
   grouping groups;
-  finishing how;
+  double epsilon = 0;
 
   template <class X>
   auto infer(const X& x) const {
-    constexpr std::size_t rank = X::rank + (Fields > 0 ? 1 : 0);
+    constexpr std::size_t rank = X::rank + (fields > 1 ? 1 : 0);
     dims shape(x.shape());
     for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (groups.widths[axis] == grouping::whole) shape[axis] = 1;
+      shape[axis] = groups.widths[axis] == grouping::whole ? 1 : shape[axis] / groups.widths[axis];
     }
-    if (Fields > 0) shape.insert(0, Fields);
+    if (fields > 1) shape.insert(0, fields);
     return layout<real_t<X>, rank>{to_array<rank>(shape)};
   }
 
   operand lower(const lowering& context, const padded_operand& x) const {
-    return add_statistic(context.stages, x, groups, how);
+    return add_statistic(context.into, x, groups,
+                         statistic_for(target_of(context.into), Kind, x.type, epsilon));
   }
 };
 
+/// One field of a statistic, with each group's value repeated `widths` times along each axis.
 struct field_op : view_op<false> {
   static constexpr std::string_view name = "field";
-  static constexpr bool is_grouped = true;
   field which;
+  dims widths;
 
   template <class X>
-  static layout<element_of<X>, X::rank - 1> infer(const X& fields) {
-    return {to_array<X::rank - 1>(shape_span(fields.shape()).subspan(1))};
+  layout<element_of<X>, X::rank - 1> infer(const X& fields) const {
+    dims shape(shape_span(fields.shape()).subspan(1));
+    for (int axis = 0; axis < widths.rank(); ++axis)
+      shape[axis] *= std::max<index_t>(widths[axis], 1);
+    return {to_array<X::rank - 1>(shape)};
   }
 
-  operand lower(const lowering&, const operand& fields) const {
-    return picked(fields, 0, static_cast<index_t>(which));
-  }
+  operand lower(const lowering&, const operand& fields) const;
 };
+
+operand laid_along(const lowering& context, const operand& entries, int axis);
 
 /// Lays a vector along one axis. If it is shorter, each of its entries covers a run of channels.
 template <std::size_t Rank>
@@ -61,33 +68,29 @@ struct along_op : view_op<false> {
   }
 
   operand lower(const lowering& context, const operand& entries) const {
-    const index_t run = channels / std::max<index_t>(volume(entries.shape), 1);
-    return add_reshape(context.stages, with_axis(entries, entries.rank(), run), context.shape);
+    return laid_along(context, entries, axis);
   }
 };
 
 inline namespace WEFT_BUILD {
 
-template <class X>
-auto summarized(const X& x, const grouping& groups, summary kind, double epsilon = 0) {
-  return make_node(summary_op<>{groups, {kind, epsilon}}, x);
+template <summary Kind, class X>
+auto summarized(const X& x, const grouping& groups, double epsilon = 0) {
+  return make_node(summary_op<Kind>{groups, epsilon}, x);
 }
 
 template <class Fields>
-auto field_of(const Fields& fields, field which) {
-  return make_node(field_op{{}, which}, fields);
-}
-
-/// The mean and spread of each group, as fields for `standardized`.
-template <class X>
-auto normalizer_of(const X& x, const grouping& groups, double epsilon) {
-  return make_node(summary_op<4>{groups, {summary::normalizer, epsilon}}, x);
+auto field_of(const Fields& fields, field which, const dims& widths = {}) {
+  return make_node(field_op{{}, which, widths}, fields);
 }
 
 template <class X, class Fields>
 auto standardized(const X& x, const Fields& fields) {
-  return make_node(standardize_op{}, without_padding(x), field_of(fields, field::centre),
-                   field_of(fields, field::scale), field_of(fields, field::offset));
+  const auto spread = [&](field which) {
+    return field_of(fields, which, fields.op().groups.widths);
+  };
+  return make_node(standardize_op{}, without_padding(x), spread(field::centre),
+                   spread(field::scale), spread(field::offset));
 }
 
 template <std::size_t Rank, class Entries>

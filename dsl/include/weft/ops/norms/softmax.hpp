@@ -26,12 +26,12 @@ struct basic_softmax_op {
     using namespace detail;
     grouping groups{dims(X::rank, 1)};
     groups.widths[checked_axis(name, parameters.axis, X::rank)] = grouping::whole;
-    const auto shifted = without_padding(x) - summarized(x, groups, summary::max);
+    const auto shifted = without_padding(x) - summarized<summary::max>(x, groups);
     const auto powers = weft::exp(shifted);
     if constexpr (Log) {
-      return masked_like(shifted - summarized(padded_like(powers, x), groups, summary::log_sum), x);
+      return masked_like(shifted - summarized<summary::log_sum>(padded_like(powers, x), groups), x);
     } else {
-      return masked_like(powers * summarized(padded_like(powers, x), groups, summary::inverse_sum),
+      return masked_like(powers * summarized<summary::inverse_sum>(padded_like(powers, x), groups),
                          x);
     }
   }

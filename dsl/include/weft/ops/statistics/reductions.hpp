@@ -32,44 +32,45 @@ concept statistic_of = requires(const S& rules, decltype(rules.start()) state, T
   requires element<decltype(rules.finish(std::as_const(state)))>;
 };
 
-enum class reduction { sum, mean, variance, max, min, any, all };
-
 /// Stands for a built-in statistic in `reduce_op`.
 template <reduction Kind>
 struct builtin_statistic {
+#define WEFT_NAME(name, rule) #name,
   static constexpr reduction kind = Kind;
-  static constexpr std::string_view name = std::array{
-      "sum", "mean", "variance", "max", "min", "any", "all"}[static_cast<std::size_t>(Kind)];
+  static constexpr std::string_view name =
+      std::array{WEFT_REDUCTIONS(WEFT_NAME)}[static_cast<std::size_t>(Kind)];
+#undef WEFT_NAME
 };
 
 namespace detail {
 
 template <class Statistic, class T>
-struct statistic_result {
-  using type =
+struct statistic_traits {
+  using result =
       decltype(std::declval<const Statistic&>().finish(std::declval<const Statistic&>().start()));
 };
+
+/// `pools` tells that a generated loop may take the statistic itself.
 template <reduction Kind, class T>
-struct statistic_result<builtin_statistic<Kind>, T> {
-  using type = std::conditional_t<
-      Kind == reduction::any || Kind == reduction::all, bool,
-      std::conditional_t<Kind == reduction::sum && std::integral<T> && sizeof(T) < 8, std::int64_t,
-                         T>>;
+struct statistic_traits<builtin_statistic<Kind>, T> {
+  using pools = std::integral_constant<summary, static_cast<summary>(Kind)>;
+  using result = typename HWY_NAMESPACE::statistic_rule<pools::value, T>::result;
 };
 
 /// A user's statistic, with the type of the elements that it reads.
 template <class Statistic, class T>
 struct statistic_types {
-  using statistic = Statistic;
+  using rules = Statistic;
   using element = T;
 };
 
 inline namespace WEFT_BUILD {
 
 template <class Types>
-std::shared_ptr<const reducer> reducer_for(target_id target,
-                                           const typename Types::statistic& rules) {
-  return WEFT_DISPATCH(target, make_reducer<Types>)(rules);
+const accumulator* accumulator_for(builder& into, const typename Types::rules& rules) {
+  const auto made = WEFT_DISPATCH(target_of(into), make_accumulator<Types>)(rules);
+  keep_alive(into, made);
+  return made.get();
 }
 
 }  // namespace WEFT_BUILD
@@ -77,8 +78,6 @@ std::shared_ptr<const reducer> reducer_for(target_id target,
 /// Throws if an axis is out of range or repeated.
 grouping pooling(std::string_view who, shape_span axes, std::size_t rank);
 dims reduced_shape(shape_span shape, const grouping& groups, bool keep);
-operand add_builtin_reduction(const lowering& context, const padded_operand& x,
-                              const grouping& groups, reduction kind);
 
 }  // namespace detail
 
@@ -89,7 +88,8 @@ struct reduce_op {
     if constexpr (requires { Statistic::name; }) return std::string_view(Statistic::name);
     return std::string_view("reduce");
   }();
-  using value_type = typename detail::statistic_result<Statistic, T>::type;
+  using traits = detail::statistic_traits<Statistic, T>;
+  using value_type = typename traits::result;
 
   struct {
     shape_t<Count> axes;
@@ -99,22 +99,31 @@ struct reduce_op {
   template <class X>
   auto infer(const X& x) const {
     constexpr std::size_t rank = Keep ? X::rank : X::rank - Count;
-    const detail::grouping groups = detail::pooling(name, parameters.axes, X::rank);
-    return layout<value_type, rank>{detail::to_array<rank>(reduced_shape(x.shape(), groups, Keep))};
+    return layout<value_type, rank>{
+        detail::to_array<rank>(reduced_shape(x.shape(), groups(X::rank), Keep))};
+  }
+
+  detail::grouping groups(std::size_t rank) const {
+    return detail::pooling(name, parameters.axes, rank);
   }
 
   WEFT_PER_BUILD detail::operand lower(const detail::lowering& context,
                                        const detail::padded_operand& x) const {
-    const auto groups = detail::pooling(name, parameters.axes, static_cast<std::size_t>(x.rank()));
-    detail::operand pooled;
+    detail::statistic what;
     if constexpr (statistic_of<Statistic, T>) {
       using types = detail::statistic_types<Statistic, T>;
-      pooled = add_statistic(context.stages, x, groups, name, context.type,
-                             detail::reducer_for<types>(target_of(context.stages), statistic));
+      what = {.name = name,
+              .arithmetic = detail::accumulator_for<types>(context.into, statistic),
+              .reads = dtype_of<T>,
+              .result = context.type,
+              .scalar = true};
     } else {
-      pooled = add_builtin_reduction(context, x, groups, Statistic::kind);
+      what = statistic_for(target_of(context.into), traits::pools::value, x.type);
     }
-    return add_reshape(context.stages, pooled, context.shape);
+    return add_reshape(
+        context.into,
+        add_statistic(context.into, x, groups(static_cast<std::size_t>(x.rank())), what),
+        context.shape);
   }
 };
 
@@ -172,14 +181,7 @@ inline namespace WEFT_BUILD {
     return WEFT_ADAPT(function, options...);                                             \
   }
 
-WEFT_REDUCTION(sum, arithmetic)
-WEFT_REDUCTION(mean, real)
-WEFT_REDUCTION(variance, real)  // The biased estimate
-WEFT_REDUCTION(max, arithmetic)
-WEFT_REDUCTION(min, arithmetic)
-WEFT_REDUCTION(any, logical)
-WEFT_REDUCTION(all, logical)
-
+WEFT_REDUCTIONS(WEFT_REDUCTION)
 #undef WEFT_REDUCTION
 
 /// Reduces with a statistic of your own. Its members may be called from any thread.

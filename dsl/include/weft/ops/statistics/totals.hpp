@@ -1,6 +1,8 @@
 // One number from many arrays: the finite check and the global norm of mixed-precision training.
 #pragma once
 
+#include <weft/ops/targets.hpp>
+
 #include <weft/expr/collections.hpp>
 #include <weft/expr/diagnostics.hpp>
 #include <weft/expr/pipe.hpp>
@@ -83,13 +85,23 @@ inline std::span<const operand> as_span(std::span<const operand> many) { return 
 
 }  // namespace WEFT_BUILD
 
-operand add_total(const lowering& context, std::initializer_list<std::span<const operand>> arrays,
+operand add_total(builder& into, std::initializer_list<std::span<const operand>> arrays,
                   summary kind);
+
+inline grouping one_group(std::size_t rank) {
+  return {dims(static_cast<int>(rank), grouping::whole)};
+}
+
+template <summary Kind>
+struct total_traits {
+  using pools = std::integral_constant<summary, Kind>;
+};
 
 }  // namespace detail
 
 struct multi_all_finite_op {
   static constexpr std::string_view name = "multi_all_finite";
+  using traits = detail::total_traits<detail::summary::finite>;
   multi_all_finite_params parameters;
 
   template <class... Children>
@@ -102,17 +114,24 @@ struct multi_all_finite_op {
     return {};
   }
 
-  template <class... Operands>
-  detail::operand lower(const detail::lowering& context, const Operands&... arrays) const {
+  detail::grouping groups(std::size_t rank) const {
     if (!parameters.init_output) {
       detail::fail(name, "init_output = false is valid only as the whole expression of an into");
     }
-    return detail::add_total(context, {detail::as_span(arrays)...}, detail::summary::finite);
+    return detail::one_group(rank);
+  }
+
+  template <class... Operands>
+  detail::operand lower(const detail::lowering& context, const Operands&... arrays) const {
+    groups(0);
+    return detail::add_total(context.into, {detail::as_span(arrays)...}, traits::pools::value);
   }
 };
 
 struct global_norm_op {
   static constexpr std::string_view name = "global_norm";
+  using traits = detail::total_traits<detail::summary::norm>;
+  static constexpr auto groups = detail::one_group;
 
   template <class... Children>
   static layout<double, 0> infer(const Children&...) {
@@ -121,7 +140,7 @@ struct global_norm_op {
 
   template <class... Operands>
   static detail::operand lower(const detail::lowering& context, const Operands&... arrays) {
-    return detail::add_total(context, {detail::as_span(arrays)...}, detail::summary::norm);
+    return detail::add_total(context.into, {detail::as_span(arrays)...}, traits::pools::value);
   }
 };
 

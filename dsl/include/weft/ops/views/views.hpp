@@ -29,7 +29,7 @@ struct reshape_op : view_op<> {
   }
 
   static detail::operand lower(const detail::lowering& context, const detail::operand& x) {
-    return add_reshape(context.stages, x, context.shape);
+    return add_reshape(context.into, x, context.shape);
   }
 };
 
@@ -123,7 +123,7 @@ struct constant_op : view_op<false> {
   }
 
   static detail::operand lower(const detail::lowering& context, const detail::operand& x) {
-    return add_constant(context.stages, x);
+    return add_constant(context.into, x);
   }
 };
 

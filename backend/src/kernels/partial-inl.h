@@ -6,10 +6,9 @@
 #define WEFT_KERNELS_PARTIAL_INL_H
 #endif
 
-#include <weft/element.hpp>
+#include <weft/backend/simd/convert-inl.h>
 
-#include <hwy/highway.h>
-
+#include <algorithm>
 #include <cstring>
 
 HWY_BEFORE_NAMESPACE();
@@ -58,6 +57,31 @@ template <class D>
 HWY_INLINE void store_up_to(hn::Vec<D> values, D d, hn::TFromD<D>* to, index_t count) {
   if (count >= lanes_of(d)) return hn::StoreU(values, d, to);
   store_first(values, d, to, count);
+}
+
+/// `load` for any type of element, of `count` elements at most. Lanes after them are zero.
+template <class D, element T>
+HWY_INLINE hn::Vec<tag_t<T, D>> load_some(D d, const T* from, index_t count) {
+  if constexpr (std::same_as<T, lane_t<T>>) {
+    return load_up_to(tag_t<T, D>{}, from, count);
+  } else {
+    if (count >= lanes_of(d)) return load(d, from);
+    T padded[hn::MaxLanes(D{})] = {};
+    std::copy_n(from, count, padded);
+    return load(d, padded);
+  }
+}
+
+/// `store` for any type of element, of `count` elements at most.
+template <class D, element T>
+HWY_INLINE void store_some(hn::Vec<tag_t<T, D>> values, D d, T* to, index_t count) {
+  if constexpr (std::same_as<T, lane_t<T>>) {
+    store_up_to(values, tag_t<T, D>{}, to, count);
+  } else {
+    T padded[hn::MaxLanes(D{})];
+    store(values, d, padded);
+    std::copy_n(padded, std::min(count, lanes_of(d)), to);
+  }
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE

@@ -1,0 +1,165 @@
+// Computes one vector of a form.
+// Hana stays out of here: vectors that pass through its algorithms lose their target.
+#if defined(WEFT_SIMD_EVALUATE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_SIMD_EVALUATE_INL_H
+#undef WEFT_SIMD_EVALUATE_INL_H
+#else
+#define WEFT_SIMD_EVALUATE_INL_H
+#endif
+
+#include <weft/backend/simd/convert-inl.h>
+#include <weft/backend/abi/build_tag.hpp>
+#include <weft/backend/abi/loop.hpp>
+#include <weft/backend/simd/form.hpp>
+
+#include <cstring>
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// weft's vector maths, such as `math::exp(d, x)`, for use in `apply`.
+namespace math = detail::HWY_NAMESPACE;
+
+/// The first argument of `apply`, the vector code of an op. It leads lookup here, also to overloads
+/// that come later, and keeps those of files with different flags apart.
+template <class Build>
+struct built_for {};
+using target = built_for<detail::build_tag>;
+
+template <class D, class V>
+HWY_INLINE V apply(target, detail::multiply_add_op, D, V a, V b, V c) {
+  return hn::MulAdd(a, b, c);
+}
+
+template <class D, class V>
+HWY_INLINE V apply(target, detail::add_multiply_op, D, V a, V b, V c) {
+  return hn::MulAdd(b, c, a);
+}
+
+}  // namespace weft::HWY_NAMESPACE
+
+namespace weft::detail::HWY_NAMESPACE {
+inline namespace WEFT_BUILD {
+
+/// The loop's private copy of one input. No store can alias it, so it lives in registers.
+struct cursor {
+  const std::byte* next = nullptr;
+  index_t column_stride = 0;
+  std::uint64_t uniform_bits = 0;
+};
+
+/// What the inputs need at the start of a row.
+template <class D>
+struct row_start {
+  /// Room for one vector of any type.
+  static constexpr std::size_t spare_bytes = hn::MaxLanes(D{}) * sizeof(hn::TFromD<D>);
+
+  std::byte* first_of(int number) const {
+    return inputs[number].data + row * inputs[number].row_stride;
+  }
+
+  const loop_pointer* inputs;
+  index_t row;
+  cursor* cursors;
+  std::byte* spare;  ///< `spare_bytes` for each input
+};
+
+/// `start` aims the cursors of a form's inputs at a row. `at` computes the vector at the cursors,
+/// given the `values` of the forms in `Scope`.
+template <class Form, class Scope>
+struct evaluator;
+
+template <class T, int Number, class Scope>
+struct evaluator<input<T, false, Number>, Scope> {
+  template <class D>
+  static HWY_INLINE void start(const row_start<D>& row) {
+    cursor& own = row.cursors[Number];
+    own = {row.first_of(Number), row.inputs[Number].column_stride};
+    if (own.column_stride != 0) return;
+    // One value for the whole row becomes one vector, which is read again and again.
+    hwy::UnsignedFromSize<sizeof(T)> bits;
+    std::memcpy(&bits, own.next, sizeof bits);
+    const hn::Rebind<decltype(bits), D> d;
+    std::byte* const repeated = row.spare + Number * row.spare_bytes;
+    hn::StoreU(hn::Set(d, bits), d, reinterpret_cast<decltype(bits)*>(repeated));
+    own.next = repeated;
+  }
+
+  template <class D, class... Values>
+  static HWY_INLINE auto at(D d, const cursor* cursors, Values...) {
+    return load(d, reinterpret_cast<const T*>(cursors[Number].next));
+  }
+};
+
+template <class T, int Number, class Scope>
+struct evaluator<input<T, true, Number>, Scope> {
+  template <class D>
+  static HWY_INLINE void start(const row_start<D>& row) {
+    T value;
+    std::memcpy(&value, row.inputs[Number].data, sizeof value);
+    const auto lane = std::same_as<T, bool> ? -static_cast<lane_t<T>>(value) : lane_t<T>(value);
+    std::memcpy(&row.cursors[Number].uniform_bits, &lane, sizeof lane);
+  }
+
+  template <class D, class... Values>
+  static HWY_INLINE auto at(D, const cursor* cursors, Values...) {
+    lane_t<T> lane;
+    std::memcpy(&lane, &cursors[Number].uniform_bits, sizeof lane);
+    return hn::Set(tag_t<T, D>{}, lane);
+  }
+};
+
+template <class Form, class First, class... Rest>
+struct evaluator<shared<Form>, scope<First, Rest...>> {
+  template <class D>
+  static HWY_INLINE void start(const row_start<D>&) {}
+
+  template <class D, class Value, class... Values>
+  static HWY_INLINE auto at(D d, const cursor* cursors, Value value, Values... values) {
+    if constexpr (std::same_as<Form, First>) {
+      return value;
+    } else {
+      return evaluator<shared<Form>, scope<Rest...>>::at(d, cursors, values...);
+    }
+  }
+};
+
+template <class To, class Form, class Scope>
+struct evaluator<converted<To, Form>, Scope> : evaluator<Form, Scope> {
+  template <class D, class... Values>
+  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
+    return convert<To, typename Form::value_type>(
+        d, evaluator<Form, Scope>::at(d, cursors, values...));
+  }
+};
+
+template <class Op, class Result, class Operand, int State, class... Forms, class Scope>
+struct evaluator<applied<Op, Result, Operand, State, Forms...>, Scope> {
+  template <class D>
+  static HWY_INLINE void start(const row_start<D>& row) {
+    (evaluator<Forms, Scope>::start(row), ...);
+    if constexpr (!std::is_empty_v<Op>) row.cursors[State].next = row.inputs[State].data;
+  }
+
+  template <class D, class... Values>
+  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
+    return apply(weft::HWY_NAMESPACE::target{}, op(cursors), tag_t<Operand, D>{},
+                 evaluator<Forms, Scope>::at(d, cursors, values...)...);
+  }
+
+  static HWY_INLINE decltype(auto) op([[maybe_unused]] const cursor* cursors) {
+    if constexpr (std::is_empty_v<Op>) {
+      return Op{};
+    } else {
+      return *reinterpret_cast<const Op*>(cursors[State].next);
+    }
+  }
+};
+
+}  // namespace WEFT_BUILD
+}  // namespace weft::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,222 @@
+// Adds values and stages to a graph, never the same one twice.
+#include "ir/builder.hpp"
+
+#include <cstring>
+#include <ranges>
+#include <typeinfo>
+
+namespace weft::detail {
+namespace {
+
+// Room for a typical pipeline, so that the lists rarely grow.
+constexpr std::size_t typical_count = 16;
+
+bool splits(const dims& domain, const port& through, const dims& shape, int axis) {
+  const axis_map& map = through.map[axis];
+  if (map.axis < 0 || map.step <= 0) return false;
+  if (ceil_div(domain[axis], map.divisor) != ceil_div(shape[map.axis], map.step)) return false;
+  index_t lowest = through.offset[map.axis];
+  index_t highest = lowest;
+  for (int other = 0; other < domain.rank(); ++other) {
+    const axis_map& sibling = through.map[other];
+    if (other == axis || sibling.axis != map.axis) continue;
+    (sibling.step < 0 ? lowest : highest) += (domain[other] - 1) / sibling.divisor * sibling.step;
+  }
+  return lowest >= 0 && highest < map.step;
+}
+
+}  // namespace
+
+builder::builder(std::pmr::memory_resource* arena, target_id target, purpose intent)
+    : use(intent),
+      sinks(arena),
+      stored(arena),
+      graph_(arena, target),
+      stages_(arena),
+      scalars_(arena),
+      lowered_(arena) {
+  graph_.values.reserve(typical_count);
+  graph_.inputs.reserve(typical_count);
+  graph_.owners.reserve(typical_count);
+  stages_.reserve(typical_count);
+  lowered_.reserve(typical_count);
+}
+
+operand builder::add(stage& added, dtype type, const dims& shape, index_t element_bytes) {
+  if (added.outputs.empty()) added.outputs.emplace_back().map = identity_map(added.domain);
+  if (const stage* twin = find_twin(added, type, shape)) return whole(twin->outputs[0].value);
+  added.outputs[0].value = add_computed(type, shape, element_bytes);
+  connect(added);
+  return whole(added.outputs[0].value);
+}
+
+const stage* builder::find_twin(const stage& added, dtype type, const dims& shape) const {
+  const auto is_twin = [&](const stage* other) {
+    if (other == nullptr || typeid(*other) != typeid(added)) return false;
+    const value& result = graph_[other->outputs[0].value];
+    return other->domain == added.domain && other->outputs[0].map == added.outputs[0].map &&
+           result.memory.type == type && result.memory.shape == shape &&
+           other->paddings == added.paddings &&
+           std::ranges::equal(other->inputs, added.inputs, &port::same_access) &&
+           added.equals(*other);
+  };
+  const auto among = [&](const auto& candidates) -> const stage* {
+    const auto found = std::ranges::find_if(candidates, is_twin);
+    return found == candidates.end() ? nullptr : *found;
+  };
+  return added.inputs.empty() ? among(stages_) : among(graph_[added.inputs[0].value].readers);
+}
+
+void builder::connect(stage& added) {
+  added.id = static_cast<int>(stages_.size());
+  added.label = label;
+  stages_.push_back(&added);
+  for (port& output : added.outputs) {
+    output.offset = dims(graph_[output.value].memory.shape.rank(), 0);
+    (*this)[output.value].producer = &added;
+  }
+  for (const port& input : added.inputs) {
+    auto& readers = (*this)[input.value].readers;
+    if (readers.empty() || readers.back() != &added) readers.push_back(&added);
+  }
+  for_each_port(added, [&](port& through) {
+    const value& held = graph_[through.value];
+    through.element_bytes = held.element_bytes;
+    through.slot = graph_.port_count++;
+    added.weight = std::max(added.weight, held.bytes());
+    for (int axis = 0; axis < added.domain.rank(); ++axis) {
+      if (splits(added.domain, through, held.memory.shape, axis))
+        through.splitting_axes |= 1U << axis;
+    }
+    through.splitting_axes &= ~through.opaque_axes;
+  });
+}
+
+value_id builder::add_value(const array_ref& memory, origin from, index_t element_bytes) {
+  graph_.values.push_back({memory, element_bytes > 0 ? element_bytes : size_of(memory.type), from,
+                           std::pmr::vector<const stage*>(graph_.arena())});
+  return graph_.value_count() - 1;
+}
+
+value_id builder::add_computed(dtype type, const dims& shape, index_t element_bytes) {
+  array_ref memory;
+  memory.type = type;
+  memory.shape = shape;
+  return add_value(memory, origin::computed, element_bytes);
+}
+
+operand builder::whole(value_id id) const {
+  const array_ref& memory = graph_[id].memory;
+  return {.value = id,
+          .type = memory.type,
+          .shape = memory.shape,
+          .map = identity_map(memory.shape),
+          .offset = dims(memory.shape.rank(), 0)};
+}
+
+array_ref builder::memory_of(const operand& x) const {
+  const array_ref& source = (*this)[x.value].memory;
+  array_ref memory = source;
+  memory.shape = x.shape;
+  memory.strides = dims(x.rank(), 0);
+  if (volume(x.shape) == 0) return memory;
+  for (int axis = 0; axis < x.offset.rank(); ++axis) {
+    memory.data += x.offset[axis] * source.strides[axis];
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const axis_map& map = x.map[axis];
+    if (map.axis >= 0) memory.strides[axis] = map.step * source.strides[map.axis];
+  }
+  return memory;
+}
+
+void builder::postpone(const stage& unread) {
+  stage* const moved = std::exchange(stages_[static_cast<std::size_t>(unread.id)], nullptr);
+  moved->id = static_cast<int>(stages_.size());
+  stages_.push_back(moved);
+}
+
+graph builder::finish() && {
+  std::erase(stages_, nullptr);
+  const auto is_dropped = [](const stage* each) { return each->id < 0; };
+  const auto is_needed = [&](const port& output) {
+    const value& result = graph_[output.value];
+    return result.from == origin::destination || !std::ranges::all_of(result.readers, is_dropped);
+  };
+  for (stage* each : stages_ | std::views::reverse) {
+    if (std::ranges::none_of(each->outputs, is_needed)) each->id = -1;
+  }
+  if (std::erase_if(stages_, is_dropped) > 0) {
+    for (value& each : graph_.values) {
+      std::erase_if(each.readers, is_dropped);
+      if (each.producer != nullptr && is_dropped(each.producer)) each.producer = nullptr;
+    }
+  }
+  int next = 0;
+  for (stage* each : stages_) each->id = next++;
+  graph_.stages.assign(stages_.begin(), stages_.end());
+  return std::move(graph_);
+}
+
+target_id target_of(const builder& into) { return into.so_far().target; }
+
+std::pmr::polymorphic_allocator<> arena_of(builder& into) { return into.so_far().arena(); }
+
+void keep_alive(builder& into, std::shared_ptr<const void> owner) {
+  into.graph_.owners.push_back(std::move(owner));
+}
+
+std::string_view& label_of(builder& into) { return into.label; }
+
+const operand* recall(const builder& into, const void* identity) {
+  for (const auto& [known, result] : into.lowered_) {
+    if (known == identity) return result;
+  }
+  return nullptr;
+}
+
+void remember(builder& into, std::shared_ptr<const void> identity, const operand& kept) {
+  into.lowered_.emplace_back(identity.get(), &kept);
+  keep_alive(into, std::move(identity));  // Or a later node could take its address.
+}
+
+operand add_input(builder& into, const array_ref& memory) {
+  for (const value_id id : into.graph_.inputs) {
+    if (into[id].memory == memory) return into.whole(id);
+  }
+  return into.whole(into.graph_.inputs.emplace_back(into.add_value(memory, origin::input)));
+}
+
+operand add_scalar(builder& into, dtype type, const void* number) {
+  const auto size = static_cast<std::size_t>(size_of(type));
+  for (const value_id id : into.scalars_) {
+    const array_ref& known = into[id].memory;
+    if (known.type == type && std::memcmp(known.data, number, size) == 0) return into.whole(id);
+  }
+  void* copy = std::memcpy(arena_of(into).allocate_bytes(size, size), number, size);
+  const array_ref memory(copy, type, {}, {});
+  return into.whole(into.scalars_.emplace_back(into.add_value(memory, origin::input)));
+}
+
+operand settle(builder& into, const operand& x) {
+  const auto is_spread = [](const axis_map& map) { return map.divisor > 1; };
+  if (into[x.value].from != origin::input || std::ranges::any_of(x.map, is_spread)) return x;
+  operand result = add_input(into, into.memory_of(x));
+  result.constant = x.constant;
+  return result;
+}
+
+operand add_constant(builder& into, operand x) {
+  // A stack of its own, since a chain of stages may be longer than the thread's allows.
+  std::pmr::vector<value_id> promised({x.value}, arena_of(into));
+  while (!promised.empty()) {
+    value& next = into[promised.back()];
+    promised.pop_back();
+    if (std::exchange(next.is_constant, true) || next.producer == nullptr) continue;
+    for (const port& input : next.producer->inputs) promised.push_back(input.value);
+  }
+  x.constant = true;
+  return x;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,48 @@
+// One call of a stage: the box to compute, and where its values are.
+#pragma once
+
+#include "ir/stage.hpp"
+#include "kernels/caller.hpp"
+
+namespace weft::detail {
+
+/// Where the elements behind a port are.
+struct bound_port {
+  std::byte* base = nullptr;  ///< Null for a value that lives in tiles
+  index_t tile_offset = 0;    ///< Where it then starts in a thread's scratch
+  dims strides;               ///< Bytes for each axis of the domain
+  index_t field_stride = 0;   ///< Bytes for the first axis of the value
+};
+
+class lookahead;
+
+struct task {
+  dims origin;  ///< Of the tile, in the stage's domain
+  dims first;   ///< Of the box to compute
+  dims extent;
+  dims live;  ///< How much of the box, from `first` on, is not padding
+
+  const bound_port* ports = nullptr;  ///< By their slots
+  std::byte* scratch = nullptr;       ///< This thread's
+  std::byte* workspace = nullptr;
+  std::byte* memo = nullptr;
+  std::byte* packed = nullptr;
+  lookahead* ahead = nullptr;  ///< Null unless this stage prefetches for its pass
+  caller call;
+
+  const dims& strides(const port& through) const { return ports[through.slot].strides; }
+
+  /// The element of `through` that belongs to the box's first index.
+  std::byte* address(const port& through) const {
+    const bound_port& bound = ports[through.slot];
+    const bool tiled = bound.base == nullptr;
+    std::byte* result = tiled ? scratch + bound.tile_offset : bound.base;
+    for (int axis = 0; axis < first.rank(); ++axis) {
+      const index_t index = tiled ? first[axis] - origin[axis] : first[axis];
+      if (index != 0) result += ceil_div(index, through.map[axis].divisor) * bound.strides[axis];
+    }
+    return result;
+  }
+};
+
+}  // namespace weft::detail
