@@ -45,6 +45,7 @@ target_link_options(weft_bench_peers PRIVATE -fopenmp ${bind_locally})
 
 file(GLOB pipeline_sources CONFIGURE_DEPENDS pipelines/*.cpp)
 weft_add_program(weft_bench main.cpp workloads.cpp ${pipeline_sources})
+target_include_directories(weft_bench PRIVATE ../backend/src)  # For the switches of --ablate
 target_link_libraries(weft_bench PRIVATE weft_bench_peers weft_bench_harness)
 target_compile_definitions(weft_bench PRIVATE
   BENCH_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

@@ -1,7 +1,7 @@
 // The benchmark program: its flags, and the description of the machine that goes with the times.
 #include "harness/runner.hpp"
-#include "harness/timing.hpp"
 #include "peers/peers.hpp"
+#include "support/mechanisms.hpp"
 #include "workloads.hpp"
 
 #include <benchmark/benchmark.h>
@@ -12,27 +12,25 @@
 #include <fstream>
 #include <iostream>
 #include <set>
-#include <sstream>
 
 namespace {
 
 constexpr const char* usage =
-    R"(weft_bench [--threads=N]... [--rounds=N] [--check] [Google Benchmark's flags]
+    R"(weft_bench [--threads=N]... [--rounds=N] [--check] [--ablate] [Google Benchmark's flags]
   --threads=N   a thread count to measure; may be repeated (default: 1 and 2)
   --rounds=N    turns that each contender takes (default: 5)
   --check       run every workload once, at a small size, for its answer alone
+  --ablate      also time weft without each mechanism that exists only for speed
 Benchmarks are named workload/threads:N/contender. Without a filter, sweep_* and scale_* are
 left out.
 
 )";
 
-/// The roofline keeps its best trials, so it survives until threads queue for a core this much.
-constexpr double disturbed_share = 0.3;
-
 struct settings {
   std::set<int> threads;
   int rounds = 5;
   bool only_check = false;
+  bool ablates = false;
 };
 
 int positive_value(std::string_view flag) {
@@ -52,6 +50,8 @@ settings parse(const std::vector<std::string_view>& flags) {
       result.rounds = positive_value(flag);
     } else if (flag == "--check") {
       result.only_check = true;
+    } else if (flag == "--ablate") {
+      result.ablates = true;
     } else {
       throw std::invalid_argument("unknown flag " + std::string(flag) + "; see --help");
     }
@@ -82,35 +82,34 @@ std::string cpu_name() {
   return name.empty() ? "unknown" : name.substr(1);
 }
 
-std::string describe(const bench::roofline& limits) {
-  std::ostringstream text;
-  text << std::lround(limits.float_flops / 1e9) << " GFLOP/s in float";
-  for (const auto& [bytes, rate] : limits.bandwidth) {
-    const bool small = bytes < 0x1p20;
-    text << ", " << std::lround(rate / 1e9) << " GB/s over " << bytes / (small ? 0x1p10 : 0x1p20)
-         << (small ? " KiB" : " MiB");
+/// Enters weft once more for each mechanism that exists only for speed, with that one switched off.
+void add_ablations() {
+  using namespace weft::detail;
+  for (const bench::contender& whole : std::vector(bench::contenders())) {
+    if (whole.name != "weft") continue;
+    for (std::size_t bit = 0; bit < mechanism_names.size(); ++bit) {
+      bench::contenders().push_back(
+          {"weft_without_" + std::string(mechanism_names[bit]), whole.kind, whole.prepare,
+           [bit](bool playing) { mechanisms_off = playing ? 1U << bit : 0; }});
+    }
   }
-  return text.str();
 }
 
 bool run(const settings& chosen) {
   bench::add_workloads();
+  if (chosen.ablates) add_ablations();
   if (chosen.only_check) return bench::check_answers(chosen.threads);
   benchmark::AddCustomContext("cpu", cpu_name());
   benchmark::AddCustomContext("compiler", BENCH_COMPILER);
   benchmark::AddCustomContext("onednn", bench::onednn_version());
   benchmark::AddCustomContext("openblas", bench::openblas_version());
   benchmark::AddCustomContext("eigen", bench::eigen_version());
-  std::map<int, bench::roofline> machine;
   for (const int threads : chosen.threads) {
-    const double queued_before = bench::seconds_queued();
-    const double seconds =
-        bench::time_calls([&] { machine[threads] = bench::measure_roofline(threads); }, 0);
-    const bool disturbed = bench::seconds_queued() - queued_before > disturbed_share * seconds;
-    benchmark::AddCustomContext("roofline/threads:" + std::to_string(threads),
-                                describe(machine[threads]) + (disturbed ? " ?" : ""));
+    benchmark::AddCustomContext(
+        "peak/threads:" + std::to_string(threads),
+        std::to_string(std::lround(bench::peak_flops(threads) / 1e9)) + " GFLOP/s in float");
   }
-  return bench::run_suite(machine, chosen.rounds);
+  return bench::run_suite(chosen.threads, chosen.rounds, bench::least_seconds);
 }
 
 }  // namespace

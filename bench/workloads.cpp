@@ -24,9 +24,14 @@ struct transposes {
 constexpr transposes all_transposes[] = {
     {"nn", false, false}, {"nt", false, true}, {"tn", true, false}, {"tt", true, true}};
 
+goal against_outsiders(double target) { return {target, {}, {"weft_unfused"}}; }
+
 void add_pipelines() {
   add_workload<token_norm>("token_norm_padded", {32, 128, 256, 256, 8}, {1.9});
-  add_workload<token_norm>("token_norm_full", {32, 128, 256, 256, 8, false}, {1.1});
+  add_workload<token_norm_live>("token_norm_expert", {32, 128, 256, 256, 8},
+                                {1.0, {"onednn_live_rows"}});
+  add_workload<token_norm>("token_norm_full", {32, 128, 256, 256, 8, false},
+                           against_outsiders(1.1));
   add_workload<channel_norm>("channel_norm_padded", {32, 128, 64, 1024, 8}, {1.6});
 
   token_norm::spec tiny{1, 8, 32, 32, 4};
@@ -35,8 +40,10 @@ void add_pipelines() {
   add_workload<token_norm>("tiny_one_shot", tiny, {1.0, {"onednn"}});
 
   add_workload<resnet_tail>("resnet_tail", {25088, 64, 256}, {1.15});
-  add_workload<norm_silu>("norm_silu_channels_first", {2, 320, 64, 32, false}, {1.3});
-  add_workload<norm_silu>("norm_silu_channels_last", {2, 320, 64, 32, true}, {1.3});
+  add_workload<norm_silu>("norm_silu_channels_first", {2, 320, 64, 32, false},
+                          against_outsiders(1.2));
+  add_workload<norm_silu>("norm_silu_channels_last", {2, 320, 64, 32, true},
+                          against_outsiders(1.2));
   add_workload<conv_norm_gelu>("conv_norm_gelu", {4, 16000, 512}, {1.2});
   add_workload<attention>("attention_padded", {8, 8, 256, 64}, {1.7});
 }
@@ -44,7 +51,7 @@ void add_pipelines() {
 template <class Gradient>
 void add_optimizer(const char* type) {
   constexpr model_spec model{10, 456};  // 160 tensors, 25 million elements
-  add_workload<adamw<Gradient>>(name("adamw_", type), model, {1.3, {"eigen"}, {"weft_unfused"}});
+  add_workload<adamw<Gradient>>(name("adamw_", type), model, {1.25, {"eigen"}, {"weft_unfused"}});
   add_workload<finite_check<Gradient>>(name("all_finite_", type), model, {0.95, {"read"}});
 }
 
@@ -52,12 +59,18 @@ void add_elementwise() {
   for (const index_t size : {1 << 12, 1 << 16, 1 << 20, 1 << 24, 1 << 26}) {
     add_workload<elementwise>(name("elementwise_", size), {size}, {0.97, {"loop"}, {"eigen"}});
   }
+  for (const index_t size : {1500, 20'000, 250'000, 4'000'000}) {
+    add_workload<repeated_leaves>(name("polynomial_", size), {size}, {0.97, {"loop"}});
+    add_workload<adam>(name("adam_", size), {size}, {0.97, {"loop"}});
+    add_workload<two_distances>(name("two_sums_", size), {size},
+                                {0.97, {"loop", "loop_in_double"}});
+  }
 }
 
 template <class T>
 void add_products(const char* type) {
-  const goal aim{0.95, {"onednn", "openblas", "eigen"}};
   const auto add = [&](const std::string& size, index_t m, index_t n) {
+    const goal aim{m >= 1000 ? 0.97 : 0.95, {"onednn", "openblas", "eigen"}};
     for (const auto [flags, a, b] : all_transposes) {
       add_workload<plain_gemm<T>>(name("gemm_", type, '_', size, '_', flags), {m, n, n, a, b}, aim);
     }

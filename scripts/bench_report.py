@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 UNFUSED = "weft_unfused"
+ABLATED = "weft_without_"
 
 # Threads that wait for a core this much of the time were sharing it, so the time means little.
 DISTURBED_SHARE = 0.1
@@ -21,8 +22,8 @@ DISTURBED_SHARE = 0.1
 LEGEND = """\
 Times are medians; ± is half the interquartile range. Ratio is the fastest rival's time over weft's.
 Unfused and Others are the same for `fuse = false` and for the fastest contender that is not weft.
-Roofline is the least time that weft's FLOPs or bytes could take on this machine, over its time.
-Peers compute the padded positions of a product; weft skips them, and counts only the work it does.
+Roofline is the time of weft's FLOPs at peak rate, or of a bare read of its memory, over its time.
+Only weft and the peer of token_norm_expert leave the padded positions out of a product.
 A ? marks a disturbed time or ratio: threads had to queue for a core.\
 """
 
@@ -35,10 +36,12 @@ class Timing:
     counters: dict[str, Any]
     seconds: list[float] = field(default_factory=list)
     queued_shares: list[float] = field(default_factory=list)
+    least_seconds: float = math.inf
 
     def add(self, run: dict[str, Any], clock: str) -> None:
         self.seconds.append(run[clock] / 1e6)
         self.queued_shares.append(run["queued_seconds"] * 1e6 / run["real_time"])
+        self.least_seconds = min(self.least_seconds, run.get("roofline_seconds", math.inf))
 
     @property
     def median(self) -> float:
@@ -80,7 +83,7 @@ class Heat:
 
     @property
     def outsider(self) -> Timing | None:
-        return fastest(t for t in self.timings.values() if t.name not in ("weft", UNFUSED))
+        return fastest(t for t in self.timings.values() if not t.name.startswith("weft"))
 
     @property
     def target(self) -> float:
@@ -120,16 +123,14 @@ def scratch(timing: Timing) -> str:
     return f"{timing.counters.get('scratch_bytes', 0) / 1024:.0f} KiB"
 
 
-def ratio_row(context: dict[str, Any], heat: Heat) -> list[str]:
+def ratio_row(heat: Heat) -> list[str]:
     def over_weft(timing: Timing | None) -> str:
         if not timing:
             return ""
         mark = " ?" if timing.disturbed or heat.weft.disturbed else ""
         return f"{timing.median / heat.weft.median:.2f}{mark}"
 
-    least = heat.weft.counters.get("roofline_seconds")
-    if context[f"roofline/threads:{heat.threads}"].endswith("?"):
-        least = None
+    least = heat.weft.least_seconds
     return [
         heat.workload,
         str(heat.threads),
@@ -139,12 +140,12 @@ def ratio_row(context: dict[str, Any], heat: Heat) -> list[str]:
         f"{heat.rival.name} {heat.rival}" if heat.rival else "",
         over_weft(heat.timings.get(UNFUSED)),
         over_weft(heat.outsider),
-        f"{least / heat.weft.median:.0%}" if least else "",
+        f"{least / heat.weft.median:.0%}" if least < math.inf else "",
         scratch(heat.weft),
     ]
 
 
-def ratio_table(context: dict[str, Any], heats: list[Heat]) -> str:
+def ratio_table(heats: list[Heat]) -> str:
     header = ["Workload", "Threads", "Ratio", "Target", "weft", "Fastest rival"]
     header += ["Unfused", "Others", "Roofline", "Scratch"]
     verdicts = Counter(
@@ -157,7 +158,7 @@ def ratio_table(context: dict[str, Any], heats: list[Heat]) -> str:
         if (rival := heat.rival)
     )
     summary = ", ".join(f"{verdicts[word]} {word}" for word in ("met", "missed", "disturbed"))
-    return f"{table(header, [ratio_row(context, heat) for heat in heats])}\n\nTargets: {summary}."
+    return f"{table(header, [ratio_row(heat) for heat in heats])}\n\nTargets: {summary}."
 
 
 def scaling_row(small: Heat, large: Heat) -> list[str]:
@@ -186,6 +187,22 @@ def scaling_table(heats: list[Heat]) -> str:
     return table([*header, "Scratch"], rows)
 
 
+def ablation_table(heats: list[Heat]) -> str:
+    """Where each mechanism gains most. Noise only slows a round, so the fastest are compared."""
+    gains: dict[str, list[tuple[float, str]]] = {}
+    for heat in heats:
+        for name, timing in heat.timings.items():
+            if name.startswith(ABLATED):
+                gain = min(timing.seconds) / min(heat.weft.seconds) - 1
+                where = f"{heat.workload}/{heat.threads}"
+                gains.setdefault(name.removeprefix(ABLATED), []).append((gain, where))
+    rows = [
+        [name, ", ".join(f"{gain:+.0%} {where}" for gain, where in sorted(found, reverse=True)[:3])]
+        for name, found in gains.items()
+    ]
+    return table(["Mechanism", "Time without it, where it gains most"], rows) if rows else ""
+
+
 def section(heats: list[Heat], prefix: str) -> list[Heat]:
     return [heat for heat in heats if heat.workload.startswith(prefix)]
 
@@ -198,16 +215,18 @@ def markdown(context: dict[str, Any], heats: list[Heat]) -> str:
     parts = []
     if heats:
         facts = ["cpu", "compiler", "onednn", "openblas", "eigen"]
-        facts += [key for key in context if key.startswith("roofline")]
+        facts += [key for key in context if key.startswith("peak")]
         lines = [f"- {key}: {context[key]}" for key in facts]
         lines.append(f"- weft's instruction set: {heats[0].weft.counters.get('label', 'unknown')}")
         parts += ["\n".join(lines), LEGEND]
     if chosen := headline(heats):
-        parts += ["### Targets", ratio_table(context, chosen)]
+        parts += ["### Targets", ratio_table(chosen)]
     if chosen := section(heats, "sweep_"):
-        parts += ["### Awkward shapes", ratio_table(context, chosen)]
+        parts += ["### Awkward shapes", ratio_table(chosen)]
     if chosen := section(heats, "scale_"):
         parts += ["### Ten times the size", scaling_table(chosen)]
+    if ablations := ablation_table(heats):
+        parts += ["### Mechanisms", ablations]
     return "\n\n".join(parts)
 
 
@@ -215,7 +234,7 @@ def chart_groups(heats: list[Heat]) -> dict[str, list[Heat]]:
     """A group for each pair of bars: plain products and elementwise sizes are merged."""
     groups: dict[str, list[Heat]] = {}
     for heat in headline(heats):
-        family = re.match(r"gemm_f\d+|elementwise|.*", heat.workload)
+        family = re.match(r"gemm_f\d+|elementwise|polynomial|adam(?=_)|two_sums|.*", heat.workload)
         if family and heat.rival:
             groups.setdefault(family[0].replace("_", " "), []).append(heat)
     return groups

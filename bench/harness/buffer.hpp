@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <span>
+#include <vector>
 
 namespace bench {
 
@@ -27,13 +29,20 @@ struct noise {
   }
 };
 
+using memory_span = std::span<const std::byte>;
+
+/// The memory of every `buffer` that exists, in the order in which they were made.
+std::vector<memory_span>& live_buffers();
+
 /// An array that starts on a cache line.
 template <class T>
 class buffer {
  public:
   /// Zeros.
   explicit buffer(index_t size)
-      : size_(size), data_(new(alignment) T[static_cast<std::size_t>(size)]()) {}
+      : size_(size), data_(new(alignment) T[static_cast<std::size_t>(size)]()) {
+    live_buffers().push_back(std::as_bytes(std::span(data(), static_cast<std::size_t>(size))));
+  }
   buffer(index_t size, const noise& values) : buffer(size) { fill(values); }
 
   void fill(const noise& values) {
@@ -49,7 +58,11 @@ class buffer {
  private:
   static constexpr std::align_val_t alignment{64};
   struct release {
-    void operator()(T* data) const { ::operator delete[](data, alignment); }
+    void operator()(T* data) const {
+      std::erase_if(live_buffers(),
+                    [data](memory_span each) { return each.data() == static_cast<void*>(data); });
+      ::operator delete[](data, alignment);
+    }
   };
 
   index_t size_;

@@ -3,23 +3,11 @@
 
 #include "harness/suite.hpp"
 
-#include <algorithm>
-#include <iterator>
-#include <map>
-
 namespace bench {
 
-struct roofline {
-  double float_flops = 0;              ///< Per second
-  std::map<double, double> bandwidth;  ///< Bytes per second, by the bytes swept
-
-  /// Work that fits a cache is held to that cache's bandwidth.
-  double seconds(const cost& work, int element_bytes) const {
-    const auto larger = bandwidth.upper_bound(work.bytes);
-    const double rate = (larger == bandwidth.begin() ? larger : std::prev(larger))->second;
-    const double flops = float_flops * sizeof(float) / element_bytes;
-    return std::max(work.flops / flops, work.bytes / rate);
-  }
-};
+/// Measures, now, how long `work` takes at the peak rate of multiply-adds, and how long a bare read
+/// of `memory` takes, or of as much of it as the work moves. It gives the longer time.
+using roofline = double (*)(const cost& work, int element_bytes,
+                            const std::vector<memory_span>& memory, int threads);
 
 }  // namespace bench

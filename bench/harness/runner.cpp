@@ -8,6 +8,7 @@
 #include <benchmark/benchmark.h>
 
 #include <iostream>
+#include <map>
 #include <optional>
 
 namespace bench {
@@ -24,8 +25,14 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
+/// weft as it is, or without one of its mechanisms.
+bool is_subject(const std::string& name) {
+  return name == "weft" || name.starts_with("weft_without_");
+}
+
 bool is_rival(const goal& aim, const std::string& name) {
-  return name != "weft" && (aim.against.empty() || contains(aim.against, name));
+  return !is_subject(name) &&
+         (aim.against.empty() ? !contains(aim.beside, name) : contains(aim.against, name));
 }
 
 /// One contender on one workload.
@@ -33,7 +40,6 @@ struct turn {
   const workload* task;
   const contender* player;
   int threads;
-  const roofline* limits;
 
   std::string heat() const { return task->name + "/threads:" + std::to_string(threads); }
   std::string name() const { return heat() + "/" + player->name; }
@@ -42,7 +48,18 @@ struct turn {
 /// Takes the turns, keeping only the present workload's data and jobs.
 class referee {
  public:
+  explicit referee(roofline limit) : limit_(limit) {}
+
   void take(const turn& next, benchmark::State& state) {
+    next.player->announce(true);
+    time(next, state);
+    next.player->announce(false);
+  }
+
+  bool all_right() const { return all_right_; }
+
+ private:
+  void time(const turn& next, benchmark::State& state) {
     prepared& ready = prepare(next);
     if (ready.error) return state.SkipWithError(ready.error->c_str());
 
@@ -59,9 +76,6 @@ class referee {
     annotate(next, ready.solver, state);
   }
 
-  bool all_right() const { return all_right_; }
-
- private:
   struct prepared {
     job solver;
     double seconds = 0;
@@ -78,7 +92,10 @@ class referee {
     prepared& ready = place->second;
     if (!is_new) return ready;
     try {
-      if (!data_) data_ = task_->make();
+      if (!data_) {
+        data_ = task_->make();
+        memory_ = live_buffers();
+      }
       ready.solver = next.player->prepare(*data_, threads_);
       data_->check([&] { ready.seconds = time_calls(ready.solver.run, 0); });
     } catch (const std::exception& error) {
@@ -93,26 +110,29 @@ class referee {
     state.SetLabel(solver.label);
     state.counters["target"] = task_->aim.target;
     state.counters["rival"] = is_rival(task_->aim, taken.player->name);
-    if (solver.work.bytes == 0) return;
+    if (taken.player->name != "weft" || solver.work.bytes == 0) return;
     state.counters["flops"] = solver.work.flops;
     state.counters["bytes"] = solver.work.bytes;
     state.counters["scratch_bytes"] = solver.work.scratch_bytes;
-    state.counters["roofline_seconds"] = taken.limits->seconds(solver.work, data_->element_bytes());
+    state.counters["roofline_seconds"] =
+        limit_(solver.work, data_->element_bytes(), memory_, threads_);
   }
 
+  roofline limit_;
   const workload* task_ = nullptr;
   int threads_ = 0;
   std::unique_ptr<problem> data_;
+  std::vector<memory_span> memory_;  ///< Of `data_`
   std::map<const contender*, prepared> jobs_;
   bool all_right_ = true;
 };
 
-std::vector<turn> line_up(const workload& task, int threads, const roofline& limits) {
+std::vector<turn> line_up(const workload& task, int threads) {
   std::vector<turn> turns;
   for (const contender& player : contenders()) {
-    const bool plays = player.name == "weft" || is_rival(task.aim, player.name) ||
+    const bool plays = is_subject(player.name) || is_rival(task.aim, player.name) ||
                        contains(task.aim.beside, player.name);
-    if (player.kind == task.kind && plays) turns.push_back({&task, &player, threads, &limits});
+    if (player.kind == task.kind && plays) turns.push_back({&task, &player, threads});
   }
   return turns;
 }
@@ -122,13 +142,14 @@ std::vector<turn> line_up(const workload& task, int threads, const roofline& lim
 bool check_answers(const std::set<int>& thread_counts) {
   int passed = 0;
   int failed = 0;
-  const roofline unmeasured;
   for (const workload& task : workloads()) {
     const std::unique_ptr<problem> data = task.make_small();
     for (const int threads : thread_counts) {
-      for (const turn& next : line_up(task, threads, unmeasured)) {
+      for (const turn& next : line_up(task, threads)) {
         try {
+          next.player->announce(true);
           data->check(next.player->prepare(*data, threads).run);
+          next.player->announce(false);
           ++passed;
         } catch (const std::exception& error) {
           std::cerr << "FAILED " << next.name() << ": " << error.what() << '\n';
@@ -141,12 +162,12 @@ bool check_answers(const std::set<int>& thread_counts) {
   return passed > 0 && failed == 0;
 }
 
-bool run_suite(const std::map<int, roofline>& machine, int rounds) {
-  referee judge;
+bool run_suite(const std::set<int>& thread_counts, int rounds, roofline limit) {
+  referee judge(limit);
   progress display(benchmark::GetBenchmarkFilter());
   for (const workload& task : workloads()) {
-    for (const auto& [threads, limits] : machine) {
-      std::vector<turn> turns = line_up(task, threads, limits);
+    for (const int threads : thread_counts) {
+      std::vector<turn> turns = line_up(task, threads);
       for (int round = 0; round < rounds && !turns.empty(); ++round) {
         for (const turn& next : turns) {
           display.expect(next.name());

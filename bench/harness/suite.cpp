@@ -13,6 +13,11 @@ std::vector<contender>& contenders() {
   return list;
 }
 
+std::vector<memory_span>& live_buffers() {
+  static std::vector<memory_span> list;
+  return list;
+}
+
 job then(job first, job second) {
   const char* separator = first.label.empty() || second.label.empty() ? "" : " + ";
   return {[run_first = std::move(first.run), run_second = std::move(second.run)] {

@@ -30,7 +30,7 @@ job then(job first, job second);
 /// Whom weft is compared with on a workload.
 struct goal {
   double target = 0;                      ///< The fastest rival's time over weft's; 0 for none
-  std::vector<std::string> against = {};  ///< The rivals; if empty, every other contender
+  std::vector<std::string> against = {};  ///< The rivals; if empty, all that are not `beside`
   std::vector<std::string> beside = {};   ///< Also timed, but not rivals
 };
 
@@ -46,6 +46,7 @@ struct contender {
   std::string name;
   std::type_index kind;
   std::function<job(problem&, int threads)> prepare;
+  std::function<void(bool playing)> announce = [](bool) {};  ///< Called before and after each turn
 };
 
 std::vector<workload>& workloads();

@@ -192,7 +192,7 @@ job head_by_head(attention& p, int threads) {
   }};
 }
 
-job six_ops(elementwise& p, int threads) {
+job rectified(elementwise& p, int threads) {
   return {[&p, team = std::make_shared<workers>(threads)] {
     const index_t n = p.out.size();
     const auto a = map(p.a.data(), n), b = map(p.b.data(), n), c = map(p.c.data(), n);
@@ -208,7 +208,7 @@ const entry<norm_silu> norm_entry("eigen", norm_alone);
 const entry<conv_norm_gelu> conv_entry("eigen", convolve_and_normalize);
 const entry<resnet_tail> tail_entry("eigen", tail);
 const entry<attention> attention_entry("eigen", head_by_head);
-const entry<elementwise> elementwise_entry("eigen", six_ops);
+const entry<elementwise> elementwise_entry("eigen", rectified);
 
 }  // namespace
 }  // namespace eigen

@@ -1,8 +1,7 @@
-// The loops round a product, other than the norms, and the contenders that are only a loop.
+// The loops round a product, other than the norms, and a bare read.
 #include "peers/loops.hpp"
 
 #include "peers/parallel.hpp"
-#include "problems/elementwise.hpp"
 #include "problems/optimizer.hpp"
 
 #include <Eigen/Core>
@@ -39,6 +38,30 @@ job convolve(conv_norm_gelu& p, int threads, const multiplier& multiply) {
     });
   };
   return then({unfold}, multiply(p.gemm(unfolded->data()), threads));
+}
+
+job on_live_rows(token_norm& p, int threads, const multiplier& multiply) {
+  const index_t steps = p.sequences.steps, inputs = p.gemm.k;
+  const auto starts = std::make_shared<std::vector<index_t>>(1);
+  for (index_t b = 0; b < p.sequences.batch(); ++b)
+    starts->push_back(starts->back() + p.sequences.lengths[b]);
+  const auto rows = std::make_shared<buffer<float>>(starts->back() * inputs);
+  const auto products = std::make_shared<buffer<float>>(starts->back() * p.gemm.n);
+  const auto gather = [=, &p] {
+    in_turns(p.sequences.batch(), threads, [&](index_t b, int) {
+      std::copy_n(&p.x[b * steps * inputs], p.sequences.lengths[b] * inputs,
+                  &(*rows)[starts->begin()[b] * inputs]);
+    });
+  };
+  product<float> packed = p.gemm;
+  packed.a = rows->data();
+  packed.c = products->data();
+  packed.m = starts->back();
+  packed.batch = 1;
+  const job scatter = normalize_rows(p, threads, [=, &p](index_t row) {
+    return &(*products)[(starts->begin()[row / steps] + row % steps) * p.gemm.n];
+  });
+  return then(then({gather}, multiply(packed, threads)), scatter);
 }
 
 folded_norm::folded_norm(const resnet_tail& p) : factor(p.gemm.n), offset(p.gemm.n) {
@@ -79,19 +102,6 @@ void softmax(const attention& p, index_t head, float* scores) {
 
 namespace {
 
-job six_ops(elementwise& p, int threads) {
-  return {[&p, threads = threads_for(p.out.size(), threads)] {
-    in_shares(p.out.size(), threads, [&](index_t begin, index_t end) {
-      const float *a = p.a.data(), *b = p.b.data(), *c = p.c.data();
-      float* out = p.out.data();
-#pragma omp simd
-      for (index_t i = begin; i < end; ++i) {
-        out[i] = std::max(a[i] * b[i] + c[i], 0.0F) * (a[i] - b[i]) + 0.5F;
-      }
-    });
-  }};
-}
-
 /// Reads the gradients as integers and keeps the largest, which is hidden behind the loads.
 template <class Gradient, class Bits, Bits Infinity>
 job bare_read(finite_check<Gradient>& p, int threads) {
@@ -119,7 +129,6 @@ job bare_read(finite_check<Gradient>& p, int threads) {
   }};
 }
 
-const entry<elementwise> elementwise_entry("loop", six_ops);
 const entry<norm_silu> norm_entry("loops", normalize);
 const entry<finite_check<float>> float_read("read", bare_read<float, std::uint32_t, 0x7F800000>);
 const entry<finite_check<weft::float16>> half_read("read",

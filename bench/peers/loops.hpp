@@ -10,6 +10,9 @@ namespace bench::loops {
 /// The norm, its activation and its mask. Padding is filled, not normalised.
 job normalize(norm_problem& p, int threads);
 
+/// The same for a norm of each row. `source` finds a live row; the rest of its sequence follows it.
+job normalize_rows(norm_problem& p, int threads, std::function<const float*(index_t row)> source);
+
 /// The mask alone.
 job zero_padding(norm_problem& p, int threads);
 
@@ -17,6 +20,9 @@ using multiplier = std::function<job(const product<float>&, int threads)>;
 
 /// The convolution, as unfolding and a product.
 job convolve(conv_norm_gelu& p, int threads, const multiplier& multiply);
+
+/// Gathers the live rows, multiplies them all at once, and scatters them as it normalizes.
+job on_live_rows(token_norm& p, int threads, const multiplier& multiply);
 
 /// Inference batch norm as `x * factor + offset`.
 struct folded_norm {

@@ -66,20 +66,24 @@ void store_activated(activation after, const Values& y, float* to) {
   }
 }
 
+using row_source = std::function<const float*(index_t row)>;
+
 /// Each row is a token. Common group widths are compiled in, as for a known model.
 template <int Width>
-void normalize_rows(norm_problem& p, index_t begin, index_t end, float* scratch) {
+void normalize_tokens(norm_problem& p, const row_source& source, index_t begin, index_t end,
+                      float* scratch) {
   using group = Eigen::Array<float, Width, 1>;
   const index_t groups = p.layout.groups, channels = p.layout.channels, width = p.layout.width();
   const float share = 1 / static_cast<float>(width);
   auto mean = ArrayXf::Map(scratch, groups), factor = ArrayXf::Map(scratch + groups, groups);
+  const float* x = nullptr;
   for (index_t row = begin; row < end; ++row) {
-    const float* x = p.source + row * channels;
     float* y = &p.out[row * channels];
     if (!p.mask->live(row)) {
       std::fill_n(y, channels, 0.0F);
       continue;
     }
+    x = row == begin || row % p.mask->steps == 0 ? source(row) : x + channels;
     for (index_t g = 0; g < groups; ++g) {
       const auto difference = group::Map(x + g * width, width) - x[g * width];
       const float shift = difference.sum() * share;
@@ -94,25 +98,6 @@ void normalize_rows(norm_problem& p, index_t begin, index_t end, float* scratch)
           group::Map(&p.beta[c], width);
     }
   }
-}
-
-job by_rows(norm_problem& p, int threads) {
-  const index_t width = p.layout.width();
-  const auto kernel = width == 8    ? normalize_rows<8>
-                      : width == 16 ? normalize_rows<16>
-                      : width == 32 ? normalize_rows<32>
-                      : width == 64 ? normalize_rows<64>
-                                    : normalize_rows<Eigen::Dynamic>;
-  constexpr index_t rows_per_turn = 128;
-  const index_t rows = p.layout.samples;
-  const index_t scratch_size = 2 * p.layout.groups + 32;  // Threads share no cache line.
-  const auto scratch = std::make_shared<buffer<float>>(threads * scratch_size);
-  return {[=, &p] {
-    in_turns((rows + rows_per_turn - 1) / rows_per_turn, threads, [&](index_t turn, int thread) {
-      const index_t begin = turn * rows_per_turn;
-      kernel(p, begin, std::min(begin + rows_per_turn, rows), &(*scratch)[thread * scratch_size]);
-    });
-  }};
 }
 
 /// Channels first: a group is contiguous, and is still in cache when it is read again.
@@ -180,11 +165,32 @@ job by_columns(norm_problem& p, int threads) {
 
 }  // namespace
 
+job normalize_rows(norm_problem& p, int threads, row_source source) {
+  const index_t width = p.layout.width();
+  const auto kernel = width == 8    ? normalize_tokens<8>
+                      : width == 16 ? normalize_tokens<16>
+                      : width == 32 ? normalize_tokens<32>
+                      : width == 64 ? normalize_tokens<64>
+                                    : normalize_tokens<Eigen::Dynamic>;
+  constexpr index_t rows_per_turn = 128;
+  const index_t rows = p.layout.samples;
+  const index_t scratch_size = 2 * p.layout.groups + 32;  // Threads share no cache line.
+  const auto scratch = std::make_shared<buffer<float>>(threads * scratch_size);
+  return {[=, &p, source = std::move(source)] {
+    in_turns((rows + rows_per_turn - 1) / rows_per_turn, threads, [&](index_t turn, int thread) {
+      const index_t begin = turn * rows_per_turn;
+      kernel(p, source, begin, std::min(begin + rows_per_turn, rows),
+             &(*scratch)[thread * scratch_size]);
+    });
+  }};
+}
+
 job normalize(norm_problem& p, int threads) {
   threads = threads_for(p.out.size(), threads);
   const bool masks_samples = p.mask && p.mask->batch() * p.mask->steps == p.layout.samples;
   if (p.layout.positions == 1 && masks_samples && p.after == activation::none)
-    return by_rows(p, threads);
+    return normalize_rows(p, threads,
+                          [&p](index_t row) { return p.source + row * p.layout.channels; });
   if (p.layout.channels_last) return by_columns(p, threads);
   return {[&p, threads] {
     in_turns(p.layout.samples * p.layout.groups, threads,

@@ -30,6 +30,8 @@ job multiply_then_loops(Problem& p, int threads) {
   return then(multiply(p.gemm, threads), loops::normalize(p, threads));
 }
 
+job live_rows(token_norm_live& p, int threads) { return loops::on_live_rows(p, threads, multiply); }
+
 job convolve_then_loops(conv_norm_gelu& p, int threads) {
   return then(loops::convolve(p, threads, multiply), loops::normalize(p, threads));
 }
@@ -106,6 +108,7 @@ job attention_primitives(attention& p, int /*threads*/) {
 }
 
 const auto plain_entry = enter("onednn", plain);
+const auto live_entry = enter("onednn_live_rows", live_rows);
 const auto tail_entry = enter("onednn", tail_post_ops);
 const auto tail_loops_entry = enter("onednn_loops", tail_loops);
 const auto attention_entry = enter("onednn", attention_primitives);

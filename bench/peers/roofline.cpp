@@ -1,10 +1,12 @@
-// Measures the machine's peak multiply-add rate, and its bandwidth at each level of memory.
+// Measures the machine's peak multiply-add rate, and how fast it reads a workload's own memory.
 #include "harness/timing.hpp"
 #include "peers/parallel.hpp"
 #include "peers/peers.hpp"
 
 // One target, whatever -march=native allows. Highway 1.0.3 otherwise stops on the newest CPUs.
+#ifndef HWY_COMPILE_ONLY_STATIC
 #define HWY_COMPILE_ONLY_STATIC
+#endif
 #define HWY_DISABLE_PCLMUL_AES
 #include <hwy/highway.h>
 
@@ -19,14 +21,9 @@ constexpr hn::ScalableTag<float> lanes;
 constexpr int chains = 12;
 constexpr index_t steps = 1 << 16;
 
-/// In turn: inside L1, inside L2, inside L3, and beyond.
-constexpr index_t sweep_bytes[] = {16 << 10, 256 << 10, 4 << 20, 96 << 20};
-
 /// Noise only ever slows a trial, so the best is the truest.
 double best_seconds(const action& run) {
-  double best = time_calls(run, 0.005);
-  for (int trial = 0; trial < 8; ++trial) best = std::min(best, time_calls(run, 0.003));
-  return best;
+  return std::min({time_calls(run, 0.001), time_calls(run, 0.001), time_calls(run, 0.001)});
 }
 
 /// Makes the compiler produce `values`.
@@ -47,56 +44,63 @@ void spin(std::integer_sequence<int, Chain...>) {
   multiply_add(hn::Iota(lanes, Chain)...);
 }
 
-/// Goes through four streams at once, which keeps more requests in flight than one does.
-template <bool Write>
-void sweep(float* data, index_t size) {
-  const auto step = static_cast<index_t>(hn::Lanes(lanes));
-  const index_t quarter = size / 4 / step * step;
+/// Four streams at once keep more requests in flight than one does, but some CPUs prefetch one
+/// better.
+void sweep(memory_span memory, bool interleaved) {
+  const std::size_t width = hn::Lanes(lanes);
+  const std::size_t count = memory.size() / sizeof(float) / (4 * width);
+  const std::size_t apart = interleaved ? count * width : width,
+                    step = interleaved ? width : 4 * width;
   auto a = hn::Zero(lanes), b = a, c = a, d = a;
-  const auto visit = [](auto& seen, float* place) {
-    seen = hn::Xor(seen, hn::LoadU(lanes, place));
-    if constexpr (Write) hn::StoreU(seen, lanes, place);
-  };
-  for (float* place = data; place != data + quarter; place += step) {
-    visit(a, place);
-    visit(b, place + quarter);
-    visit(c, place + 2 * quarter);
-    visit(d, place + 3 * quarter);
+  const auto* place = reinterpret_cast<const float*>(memory.data());
+  for (std::size_t i = 0; i < count; ++i, place += step) {
+    a = hn::Xor(a, hn::LoadU(lanes, place));
+    b = hn::Xor(b, hn::LoadU(lanes, place + apart));
+    c = hn::Xor(c, hn::LoadU(lanes, place + 2 * apart));
+    d = hn::Xor(d, hn::LoadU(lanes, place + 3 * apart));
   }
-  keep(hn::Xor(hn::Xor(a, b), hn::Xor(c, d)));
+  [[maybe_unused]] volatile float sink = hn::GetLane(hn::Xor(hn::Xor(a, b), hn::Xor(c, d)));
 }
 
-/// Bytes per second. Updating in place moves each byte twice.
-template <bool Write>
-double bandwidth(buffer<float>& data, int threads) {
-  constexpr index_t least_elements = 4 << 20;  // Enough to hide the start of a parallel region
-  const index_t repeats = std::max<index_t>(least_elements / data.size(), 1);
-  const index_t share = data.size() / threads / 64 * 64;
+/// Each thread reads its share of every buffer, until `bytes` are read.
+double read_seconds(const std::vector<memory_span>& memory, std::size_t bytes, int threads,
+                    bool interleaved) {
+  constexpr std::size_t least_bytes = 16 << 20;  // Enough to hide the start of a parallel region
+  const std::size_t repeats = least_bytes / bytes + 1;
+  const auto read_share = [&](index_t thread) {
+    std::size_t left = bytes;
+    for (const memory_span whole : memory) {
+      const std::size_t share =
+          std::min(whole.size(), left) / static_cast<std::size_t>(threads) / 64 * 64;
+      sweep(whole.subspan(static_cast<std::size_t>(thread) * share, share), interleaved);
+      left -= std::min(whole.size(), left);
+    }
+  };
   const double seconds = best_seconds([&] {
     in_shares(threads, threads, [&](index_t thread, index_t) {
-      for (index_t i = 0; i < repeats; ++i) sweep<Write>(&data[thread * share], share);
+      for (std::size_t i = 0; i < repeats; ++i) read_share(thread);
     });
   });
-  return (Write ? 2 : 1) * sizeof(float) * static_cast<double>(share * threads * repeats) / seconds;
+  return seconds / static_cast<double>(repeats);
 }
 
 }  // namespace
 
-roofline measure_roofline(int threads) {
+double peak_flops(int threads) {
   wait_for_idle_workers();
-  roofline result;
   const double seconds = best_seconds([threads] {
     in_shares(threads, threads,
               [](index_t, index_t) { spin(std::make_integer_sequence<int, chains>()); });
   });
-  result.float_flops =
-      2.0 * chains * steps * threads * static_cast<int>(hn::Lanes(lanes)) / seconds;
-  for (const index_t bytes : sweep_bytes) {
-    buffer<float> data(bytes / index_t{sizeof(float)});
-    result.bandwidth[static_cast<double>(bytes)] =
-        std::max(bandwidth<false>(data, threads), bandwidth<true>(data, threads));
-  }
-  return result;
+  return 2.0 * chains * steps * threads * static_cast<int>(hn::Lanes(lanes)) / seconds;
+}
+
+double least_seconds(const cost& work, int element_bytes, const std::vector<memory_span>& memory,
+                     int threads) {
+  const double computing = work.flops * element_bytes / sizeof(float) / peak_flops(threads);
+  const auto bytes = static_cast<std::size_t>(work.bytes);
+  return std::max(computing, std::min(read_seconds(memory, bytes, threads, false),
+                                      read_seconds(memory, bytes, threads, true)));
 }
 
 }  // namespace bench

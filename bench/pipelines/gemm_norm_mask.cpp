@@ -5,7 +5,8 @@
 namespace bench {
 namespace {
 
-job by_token(token_norm& p, const weft::options& options) {
+template <class Problem>
+job by_token(Problem& p, const weft::options& options) {
   const product<float>& g = p.gemm;
   const auto x = stored(g.a, g.transpose_a, g.m, g.k, g.batch);
   const auto w = stored(g.b, g.transpose_b, g.k, g.n);
@@ -36,7 +37,8 @@ job by_channel(channel_norm& p, const weft::options& options) {
   return planned(weft::prepare(options, weft::into(weft::view(g.c, y.shape()), y)));
 }
 
-const weft_entry token_entry(by_token);
+const weft_entry token_entry(by_token<token_norm>);
+const weft_entry live_entry(by_token<token_norm_live>);
 const weft_entry channel_entry(by_channel);
 
 }  // namespace

@@ -125,6 +125,11 @@ struct token_norm : norm_problem {
   const product<float> gemm;
 };
 
+/// The same, for peers that know the lengths beforehand and leave the padding out of the product.
+struct token_norm_live : token_norm {
+  using token_norm::token_norm;
+};
+
 /// A batched product of [batch, channels, positions], then a norm and a mask, both on axis 1.
 struct channel_norm : norm_problem {
   struct spec {
