@@ -188,12 +188,14 @@ def scaling_table(heats: list[Heat]) -> str:
 
 
 def ablation_table(heats: list[Heat]) -> str:
-    """Where each mechanism gains most. Noise only slows a round, so the fastest are compared."""
+    """Where each mechanism gains most, by what it gains in at least three rounds of four."""
     gains: dict[str, list[tuple[float, str]]] = {}
     for heat in heats:
         for name, timing in heat.timings.items():
             if name.startswith(ABLATED):
-                gain = min(timing.seconds) / min(heat.weft.seconds) - 1
+                rounds = zip(timing.seconds, heat.weft.seconds, strict=False)
+                ratios = sorted(without / whole for without, whole in rounds)
+                gain = ratios[len(ratios) // 4] - 1
                 where = f"{heat.workload}/{heat.threads}"
                 gains.setdefault(name.removeprefix(ABLATED), []).append((gain, where))
     rows = [

@@ -6,8 +6,6 @@
 #include <weft/backend/abi/builder.hpp>
 #include <weft/backend/abi/plan.hpp>
 
-#include <unordered_map>
-
 namespace weft::detail {
 
 class builder {
@@ -58,8 +56,7 @@ class builder {
   std::string_view label;
   std::pmr::vector<sink> sinks;  ///< `add_sink_stages` turns them into the last stages
 
-  /// The results of loops, by their patterns.
-  std::pmr::unordered_multimap<const void*, const loop_result*> stored;
+  std::pmr::vector<const loop_result*> stored;  ///< What the loops so far store
 
  private:
   friend const operand* recall(const builder&, const void*);

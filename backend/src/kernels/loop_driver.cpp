@@ -1,8 +1,6 @@
 // Cuts a box into the calls that a generated loop accepts.
 #include "kernels/loop_driver.hpp"
 
-#include "support/mechanisms.hpp"
-
 #include <optional>
 
 namespace weft::detail {
@@ -16,9 +14,6 @@ constexpr index_t vectors_in_a_long_row = 8;
 
 // A buffer that serves this many rows costs little to fill.
 constexpr index_t rows_worth_a_buffer = 8;
-
-// How far a costly loop prefetches ahead of its stores.
-constexpr index_t output_fetch_bytes = 2048;
 
 /// The one stride at which `strides` go through `box` in row-major order, if there is one.
 std::optional<index_t> single_stride(const dims& box, const dims& strides) {
@@ -230,7 +225,6 @@ void loop_driver::call_on_piece(walk_axis rows, walk_axis columns, piece part, b
 
 void loop_driver::call_kernel(index_t rows, index_t columns, index_t filler) {
   loop_call arguments{rows, columns, pointers_, filler};
-  if (is_on(mechanism::output_prefetch)) arguments.output_fetch_bytes = output_fetch_bytes;
   if (ahead_ != nullptr) {
     arguments.ahead =
         plan_prefetches(ahead_, rows * columns, rows * ceil_div(columns, kernel_.lanes));

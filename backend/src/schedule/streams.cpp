@@ -70,7 +70,7 @@ void add_streams(const schedule& plan, pass& within) {
   // Later stages come first: theirs is the memory of this very tile.
   for (const stage* each : within.stages | std::views::reverse) {
     for_each_port(*each, [&](const port& through) {
-      // A loop fetches its own output, and only just ahead, which leaves more room in the cache.
+      // Fetching what a loop is about to store gains nothing, and crowds the cache.
       if (busiest->kind == role::elementwise && same_memory(through, busiest->outputs[0])) return;
       const auto found = stream_of(plan, *each, through, each->id <= busiest->id);
       const auto is_known = [&](const stream& known) {

@@ -127,10 +127,14 @@ class loop_stage final : public stage {
     auto* next = reinterpret_cast<dims*>(operands.data() + operands.size());
     auto each = operands.begin();
     for_each_port(*this, [&](const port& through) {
-      dims& strides = *next++ = *each->strides;
-      const bool per_piece = through.map[split.axis].divisor > 1;
-      strides.insert(split.axis + 1, per_piece ? 0 : index_t{strides[split.axis]});
-      if (!per_piece) strides[split.axis] *= split.width;
+      const dims& whole = *each->strides;
+      dims& strides = *new (next++) dims(whole.rank() + 1, 0);
+      for (int axis = 0; axis < whole.rank(); ++axis)
+        strides[axis + (axis > split.axis ? 1 : 0)] = whole[axis];
+      if (through.map[split.axis].divisor == 1) {
+        strides[split.axis + 1] = whole[split.axis];
+        strides[split.axis] = whole[split.axis] * split.width;
+      }
       (each++)->strides = &strides;
     });
     return operands;
@@ -217,6 +221,13 @@ operand written_out(builder& into, const operand& x) {
   return add_reshape(into, with_axis(groups, axis + 1, width), x.shape);
 }
 
+std::string_view title_of(builder& into, std::span<const loop_result> results) {
+  if (results.size() == 1) return results[0].name;
+  auto& title = *arena_of(into).new_object<std::pmr::string>(results[0].name);
+  for (const loop_result& each : results.subspan(1)) title.append(", ").append(each.name);
+  return title;
+}
+
 std::span<const operand> inputs_of(std::span<const loop_result> results) {
   return {results.front().inputs.data(), std::to_address(results.back().inputs.end())};
 }
@@ -231,8 +242,9 @@ stage& make_conversion_loop(builder& into, std::string_view name, const operand&
 }
 
 const operand* find_stored(const builder& into, const loop_result& wanted) {
-  for (auto [each, end] = into.stored.equal_range(wanted.pattern); each != end; ++each) {
-    if (std::ranges::equal(each->second->inputs, wanted.inputs)) return &each->second->value;
+  for (const loop_result* each : into.stored) {
+    if (each->pattern == wanted.pattern && std::ranges::equal(each->inputs, wanted.inputs))
+      return &each->value;
   }
   return nullptr;
 }
@@ -270,13 +282,7 @@ bool belong_together(std::span<const loop_result> results) {
 void add_loop(builder& into, const loop_kernel& kernel, shape_span shape,
               std::span<loop_result> results, std::span<const int> sources) {
   const std::span<const operand> inputs = inputs_of(results);
-  std::string title(results[0].name);
-  for (const loop_result& each : results.subspan(1)) title += text(", ", each.name);
-  char* const kept_title = arena_of(into).allocate_object<char>(title.size());
-  auto& loop =
-      into.make<loop_stage>(std::string_view(kept_title, title.copy(kept_title, title.size())),
-                            shape, kernel, inputs.size());
-
+  auto& loop = into.make<loop_stage>(title_of(into, results), shape, kernel, inputs.size());
   for (const loop_result& each : results) {
     if (each.groups == nullptr) {
       loop.store(into.add_computed(each.type, shape));
@@ -298,7 +304,7 @@ void add_loop(builder& into, const loop_kernel& kernel, shape_span shape,
     loop_result& each = results[k];
     each.value = into.whole(loop.outputs[k].value);
     if (each.groups == nullptr) {
-      into.stored.emplace(each.pattern, &each);
+      into.stored.push_back(&each);
     } else if (const cell_layout cells(shape, *each.groups); cells.cell != cells.group) {
       each.value = add_merge(into, each.value, cells, each.what);
     }

@@ -11,7 +11,6 @@ enum class mechanism {
   replay,            ///< Small plans repeat the kernel calls of their last run
   product_prefetch,  ///< A product fetches what the rest of its pass will read
   loop_prefetch,     ///< So does a costly loop
-  output_prefetch,   ///< A costly loop fetches its own output
   block_prefetch,    ///< A large product fetches its own a and c
   stream_prefetch,   ///< A product of few rows fetches the next rows of b
   copy_prefetch,     ///< A copy fetches rows that lie far apart
@@ -19,13 +18,11 @@ enum class mechanism {
   float_moments,     ///< Norms of floats sum in float
   packed_moments,    ///< ... several short groups in a vector
   short_moments,     ///< ... four groups at a time
-  narrow_moments,    ///< ... on half vectors, for groups shorter than a whole one
 };
 
-inline constexpr std::array<std::string_view, 12> mechanism_names{
-    "replay",         "product_prefetch", "loop_prefetch", "output_prefetch",
-    "block_prefetch", "stream_prefetch",  "copy_prefetch", "column_prefetch",
-    "float_moments",  "packed_moments",   "short_moments", "narrow_moments"};
+inline constexpr std::array<std::string_view, 10> mechanism_names{
+    "replay",        "product_prefetch", "loop_prefetch", "block_prefetch", "stream_prefetch",
+    "copy_prefetch", "column_prefetch",  "float_moments", "packed_moments", "short_moments"};
 
 /// A bit for each mechanism. It must not change between preparing a plan and running it.
 inline constinit std::atomic<unsigned> mechanisms_off = 0;

@@ -16,9 +16,8 @@ namespace weft::detail::HWY_NAMESPACE {
 template <summary Kind, class T>
 statistic build_statistic() {
   using rule = statistic_rule<Kind, T>;
-  using kernel = std::conditional_t<requires {
-    requires rule::may_sum_in_float;
-  }, float_moments<16>, rule_accumulator<typename rule::accumulating, T>>;
+  using kernel = std::conditional_t<requires { requires rule::may_sum_in_float; }, float_moments,
+                                    rule_accumulator<typename rule::accumulating, T>>;
   static constexpr finishing_accumulator<kernel, rule> arithmetic;
   return {{}, &arithmetic, dtype_of<T>, dtype_of<typename rule::result>, rule::fields};
 }

@@ -12,7 +12,7 @@ loop_kernel conversion_kernel(target_id target, dtype to, dtype from) {
       constexpr bool is_direct =
           std::same_as<From, compute_t<From>> || std::same_as<To, compute_t<From>>;
       if constexpr (is_direct && !std::same_as<To, From>) {
-        using form = loop_form<1, scope<>, converted<To, input<From, false, 0>>>;
+        using form = loop_form<1, scope<>, converted<To, input<From, varying::freely, 0>>>;
         return WEFT_DISPATCH(target, make_loop<form>)();
       } else {
         fail("cast", "cannot convert ", name_of(from), " to ", name_of(to));

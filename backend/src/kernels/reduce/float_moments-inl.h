@@ -17,16 +17,14 @@ namespace weft::detail::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_SCALAR
 
-template <std::size_t>
 using float_moments = rule_accumulator<moments_rule, float>;
 
 #else
 
 /// `a` sums a group's distances from a pivot within its range, and `b` their squares.
-template <std::size_t MostLanes>
 class float_moments : public rule_accumulator<moments_rule, float> {
   using in_double = rule_accumulator<moments_rule, float>;
-  using D = hn::CappedTag<float, MostLanes>;
+  using D = hn::CappedTag<float, 16>;
   using V = hn::Vec<D>;
   using sums = float_sums<D>;
   static constexpr auto max_lanes = static_cast<index_t>(hn::MaxLanes(D{}));
@@ -51,14 +49,6 @@ class float_moments : public rule_accumulator<moments_rule, float> {
     if (is_on(mechanism::packed_moments) && stride == length * index_t{sizeof(float)} &&
         std::has_single_bit(static_cast<std::size_t>(length))) {
       return reduce<&sums::of_packed_rows>(batch, first, rows);
-    }
-    if constexpr (max_lanes > 4) {
-      // Half a vector that is full beats a whole one that needs a mask.
-      const struct : float_moments<max_lanes / 2> {
-        void finish(std::byte*, index_t, double, batch_results) const override {}
-      } narrower;
-      if (length >= 4 && is_on(mechanism::narrow_moments))
-        return narrower.take_rows(batch, first, count, data, stride, length);
     }
     reduce<&sums::of_partial_rows>(batch, first, rows);
   }

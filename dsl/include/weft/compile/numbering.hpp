@@ -24,7 +24,7 @@ auto look_up(const void*) {
   static_assert(sizeof(Name) == 0,
                 "weft::traced: only elementwise ops can take the function's arguments; use an "
                 "ordinary function for the rest.");
-  return input<float, true, 0>{};
+  return input<float, varying::never, 0>{};
 }
 
 template <class Pattern, int Slot, class Sharing, class Names>
@@ -34,9 +34,9 @@ template <class Pattern, int Slot, class Sharing, class Names,
           class Form = typename numbering<Pattern, Slot, Sharing, Names>::type>
 using numbered = std::conditional_t<Sharing::template shares<Pattern>, once<Form>, Form>;
 
-template <class T, bool Uniform, int Slot, class Sharing, class Names>
-struct numbering<input<T, Uniform>, Slot, Sharing, Names> {
-  using type = input<T, Uniform, Sharing::number(Slot)>;
+template <class T, varying How, int Slot, class Sharing, class Names>
+struct numbering<input<T, How>, Slot, Sharing, Names> {
+  using type = input<T, How, Sharing::number(Slot)>;
 };
 
 template <class T, class Pattern, int Slot, class Sharing, class Names>

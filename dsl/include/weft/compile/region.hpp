@@ -85,7 +85,10 @@ inline constexpr bool joins<Child, border<Root, AtCostly>> = [] {
 
 template <class E>
 struct input_part {
-  using pattern = input<element_of<E>, E::rank == 0>;
+  static constexpr bool is_grouped = requires { requires E::op_type::is_grouped; };
+  using pattern = input<element_of<E>, E::rank == 0 ? varying::never
+                                       : is_grouped ? varying::by_groups
+                                                    : varying::freely>;
   static constexpr bool reads_leaves = is_tensor_view<E> || is_scalar<E>;
 
   static void visit(const E& tree, auto& visitor) { visitor.input(tree); }

@@ -41,7 +41,6 @@ struct loop_call {
   const loop_pointer* operands;
   index_t filler = 0;       ///< So many lanes at the start of each row count in no statistic
   prefetch_run ahead = {};  ///< Takes a step for each vector
-  index_t output_fetch_bytes = 0;
 };
 
 /// More results than this would not fit the registers together.

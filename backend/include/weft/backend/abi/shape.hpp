@@ -45,14 +45,14 @@ class per_axis {
   const T* end() const { return begin() + rank_; }
 
   void push_back(const T& item) { (*this)[rank_++] = item; }
-  void insert(int axis, const T& item) {
-    for (int later = rank_++; later > axis; --later) (*this)[later] = (*this)[later - 1];
-    (*this)[axis] = item;
+
+  // These pass items along, since a loop that shifts them would become a slow call to memmove.
+  void insert(int axis, T item) {
+    for (++rank_; axis < rank_; ++axis) std::swap(item, (*this)[axis]);
   }
   T erase(int axis) {
-    const T item = (*this)[axis];
-    for (--rank_; axis < rank_; ++axis) (*this)[axis] = (*this)[axis + 1];
-    (*this)[rank_] = T{};
+    T item{};
+    for (int later = --rank_; later >= axis; --later) std::swap(item, (*this)[later]);
     return item;
   }
 

@@ -43,7 +43,9 @@ HWY_INLINE V apply(target, detail::add_multiply_op, D, V a, V b, V c) {
 namespace weft::detail::HWY_NAMESPACE {
 inline namespace WEFT_BUILD {
 
-/// The loop's private copy of one input. No store can alias it, so it lives in registers.
+/// The loop's private copy of one input. No store can alias it, so it lives in registers. With
+/// `ByRows`, every grouped input has one value in each row.
+template <bool ByRows>
 struct cursor {
   const std::byte* next = nullptr;
   index_t column_stride = 0;
@@ -51,18 +53,14 @@ struct cursor {
 };
 
 /// What the inputs need at the start of a row.
-template <class D>
+template <class D, bool ByRows>
 struct row_start {
   /// Room for one vector of any type.
   static constexpr std::size_t spare_bytes = hn::MaxLanes(D{}) * sizeof(hn::TFromD<D>);
 
-  std::byte* first_of(int number) const {
-    return inputs[number].data + row * inputs[number].row_stride;
-  }
-
   const loop_pointer* inputs;
   index_t row;
-  cursor* cursors;
+  cursor<ByRows>* cursors;
   std::byte* spare;  ///< `spare_bytes` for each input
 };
 
@@ -71,53 +69,52 @@ struct row_start {
 template <class Form, class Scope>
 struct evaluator;
 
-template <class T, int Number, class Scope>
-struct evaluator<input<T, false, Number>, Scope> {
-  template <class D>
-  static HWY_INLINE void start(const row_start<D>& row) {
-    cursor& own = row.cursors[Number];
-    own = {row.first_of(Number), row.inputs[Number].column_stride};
-    if (own.column_stride != 0) return;
-    // One value for the whole row becomes one vector, which is read again and again.
-    hwy::UnsignedFromSize<sizeof(T)> bits;
-    std::memcpy(&bits, own.next, sizeof bits);
-    const hn::Rebind<decltype(bits), D> d;
-    std::byte* const repeated = row.spare + Number * row.spare_bytes;
-    hn::StoreU(hn::Set(d, bits), d, reinterpret_cast<decltype(bits)*>(repeated));
-    own.next = repeated;
+template <class T, varying How, int Number, class Scope>
+struct evaluator<input<T, How, Number>, Scope> {
+  template <bool ByRows>
+  static constexpr bool in_register =
+      How == varying::never || (ByRows && input<T, How, Number>::is_grouped);
+
+  template <class D, bool ByRows>
+  static HWY_INLINE void start(const row_start<D, ByRows>& row) {
+    cursor<ByRows>& own = row.cursors[Number];
+    const loop_pointer& source = row.inputs[Number];
+    const std::byte* const first =
+        source.data + (How == varying::never ? 0 : row.row * source.row_stride);
+    if constexpr (in_register<ByRows>) {
+      T value;
+      std::memcpy(&value, first, sizeof value);
+      const auto lane = std::same_as<T, bool> ? -static_cast<lane_t<T>>(value) : lane_t<T>(value);
+      std::memcpy(&own.uniform_bits, &lane, sizeof lane);
+    } else if (own = {first, source.column_stride}; own.column_stride == 0) {
+      // One value for the whole row becomes one vector, which is read again and again.
+      hwy::UnsignedFromSize<sizeof(T)> bits;
+      std::memcpy(&bits, first, sizeof bits);
+      const hn::Rebind<decltype(bits), D> d;
+      std::byte* const repeated = row.spare + Number * row.spare_bytes;
+      hn::StoreU(hn::Set(d, bits), d, reinterpret_cast<decltype(bits)*>(repeated));
+      own.next = repeated;
+    }
   }
 
-  template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Values...) {
-    return load(d, reinterpret_cast<const T*>(cursors[Number].next));
-  }
-};
-
-template <class T, int Number, class Scope>
-struct evaluator<input<T, true, Number>, Scope> {
-  template <class D>
-  static HWY_INLINE void start(const row_start<D>& row) {
-    T value;
-    std::memcpy(&value, row.inputs[Number].data, sizeof value);
-    const auto lane = std::same_as<T, bool> ? -static_cast<lane_t<T>>(value) : lane_t<T>(value);
-    std::memcpy(&row.cursors[Number].uniform_bits, &lane, sizeof lane);
-  }
-
-  template <class D, class... Values>
-  static HWY_INLINE auto at(D, const cursor* cursors, Values...) {
-    lane_t<T> lane;
-    std::memcpy(&lane, &cursors[Number].uniform_bits, sizeof lane);
-    return hn::Set(tag_t<T, D>{}, lane);
+  template <class D, bool ByRows, class... Values>
+  static HWY_INLINE auto at([[maybe_unused]] D d, const cursor<ByRows>* cursors, Values...) {
+    if constexpr (in_register<ByRows>) {
+      lane_t<T> lane;
+      std::memcpy(&lane, &cursors[Number].uniform_bits, sizeof lane);
+      return hn::Set(tag_t<T, D>{}, lane);
+    } else {
+      return load(d, reinterpret_cast<const T*>(cursors[Number].next));
+    }
   }
 };
 
 template <class Form, class First, class... Rest>
 struct evaluator<shared<Form>, scope<First, Rest...>> {
-  template <class D>
-  static HWY_INLINE void start(const row_start<D>&) {}
+  static HWY_INLINE void start(const auto&) {}
 
   template <class D, class Value, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Value value, Values... values) {
+  static HWY_INLINE auto at(D d, const auto* cursors, Value value, Values... values) {
     if constexpr (std::same_as<Form, First>) {
       return value;
     } else {
@@ -129,7 +126,7 @@ struct evaluator<shared<Form>, scope<First, Rest...>> {
 template <class To, class Form, class Scope>
 struct evaluator<converted<To, Form>, Scope> : evaluator<Form, Scope> {
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
+  static HWY_INLINE auto at(D d, const auto* cursors, Values... values) {
     return convert<To, typename Form::value_type>(
         d, evaluator<Form, Scope>::at(d, cursors, values...));
   }
@@ -137,19 +134,18 @@ struct evaluator<converted<To, Form>, Scope> : evaluator<Form, Scope> {
 
 template <class Op, class Result, class Operand, int State, class... Forms, class Scope>
 struct evaluator<applied<Op, Result, Operand, State, Forms...>, Scope> {
-  template <class D>
-  static HWY_INLINE void start(const row_start<D>& row) {
+  static HWY_INLINE void start(const auto& row) {
     (evaluator<Forms, Scope>::start(row), ...);
     if constexpr (!std::is_empty_v<Op>) row.cursors[State].next = row.inputs[State].data;
   }
 
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const cursor* cursors, Values... values) {
+  static HWY_INLINE auto at(D d, const auto* cursors, Values... values) {
     return apply(weft::HWY_NAMESPACE::target{}, op(cursors), tag_t<Operand, D>{},
                  evaluator<Forms, Scope>::at(d, cursors, values...)...);
   }
 
-  static HWY_INLINE decltype(auto) op([[maybe_unused]] const cursor* cursors) {
+  static HWY_INLINE decltype(auto) op([[maybe_unused]] const auto* cursors) {
     if constexpr (std::is_empty_v<Op>) {
       return Op{};
     } else {

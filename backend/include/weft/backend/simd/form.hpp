@@ -15,15 +15,16 @@ struct form_size {
   int streams = 0;  ///< Those of them that are not uniform
   int operations = 0;
   int cost = 0;
-  int costly = 0;       ///< Operations of `least_costly` or more
-  int shared = 0;       ///< Uses of a value that is computed once
-  bool wide = false;    ///< Some value has 64-bit lanes
-  bool scalar = false;  ///< Some op handles one element at a time
+  int costly = 0;             ///< Operations of `least_costly` or more
+  int shared = 0;             ///< Uses of a value that is computed once
+  bool wide = false;          ///< Some value has 64-bit lanes
+  bool scalar = false;        ///< Some op handles one element at a time
+  std::uint64_t grouped = 0;  ///< A bit for the number of each grouped input
 
   constexpr form_size operator+(const form_size& b) const {
     return {inputs + b.inputs, streams + b.streams, operations + b.operations,
             cost + b.cost,     costly + b.costly,   shared + b.shared,
-            wide || b.wide,    scalar || b.scalar};
+            wide || b.wide,    scalar || b.scalar,  grouped | b.grouped};
   }
 };
 
@@ -47,11 +48,17 @@ struct form_of {
 /// The number of every input until the loop that holds it is known.
 inline constexpr int unnumbered = -1;
 
-/// Input `Number` of a loop. A uniform one has a single element, and stays in a register.
-template <class T, bool Uniform, int Number = unnumbered>
+/// How an input varies. A loop with grouped inputs has a second body, which keeps them in
+/// registers, for when each has one value in a row.
+enum class varying { freely, by_groups, never };
+
+template <class T, varying How, int Number = unnumbered>
 struct input : form_of<T> {
+  static constexpr bool is_grouped = How == varying::by_groups && Number >= 0 && Number < 64;
   static constexpr form_size size =
-      input::parts + form_size{.inputs = 1, .streams = Uniform ? 0 : 1};
+      input::parts + form_size{.inputs = 1,
+                               .streams = How == varying::never ? 0 : 1,
+                               .grouped = is_grouped ? std::uint64_t{1} << (Number & 63) : 0};
 };
 
 template <class To, class Form>

@@ -10,6 +10,7 @@
 #include <weft/backend/simd/evaluate-inl.h>
 #include <weft/backend/abi/statistic.hpp>
 
+#include <bit>
 #include <utility>
 
 HWY_BEFORE_NAMESPACE();
@@ -41,7 +42,7 @@ struct result_writer {
 /// A store rounds floats to half precision by itself, so a form that ends so can stop short.
 template <half_precision To, class Form, class D>
   requires std::same_as<typename Form::value_type, float>
-struct result_writer<converted<To, Form>, D> : result_writer<input<To, false>, D> {
+struct result_writer<converted<To, Form>, D> : result_writer<input<To, varying::freely>, D> {
   using computed = Form;
 };
 
@@ -115,11 +116,24 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   using part = evaluator<Form, scope<Shared...>>;
 
   static void run(const loop_call& call) {
-    HWY_ALIGN std::byte spare[Inputs * row_start<D>::spare_bytes];
+    if constexpr (size.grouped != 0) {
+      const loop_pointer* const inputs = call.operands + sizeof...(Results);
+      index_t strides = 0;
+      for (auto left = size.grouped; left != 0; left &= left - 1)
+        strides |= inputs[std::countr_zero(left)].column_stride;
+      if (strides == 0) return run_rows<true>(call);
+    }
+    run_rows<false>(call);
+  }
+
+ private:
+  template <bool ByRows>
+  static HWY_INLINE void run_rows(const loop_call call) {
+    HWY_ALIGN std::byte spare[Inputs * row_start<D, ByRows>::spare_bytes];
     prefetch_run ahead = call.ahead;
     for (index_t row = 0; row < call.rows; ++row) {
-      cursor cursors[std::size_t{Inputs}];
-      const row_start<D> starts{call.operands + sizeof...(Results), row, cursors, spare};
+      cursor<ByRows> cursors[std::size_t{Inputs}];
+      const row_start<D, ByRows> starts{call.operands + sizeof...(Results), row, cursors, spare};
       (part<Shared>::start(starts), ...);
       (part<typename writer<Results>::computed>::start(starts), ...);
       run_row(call, row, cursors, ahead, std::index_sequence_for<Results...>{},
@@ -127,39 +141,32 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
     }
   }
 
- private:
   template <std::size_t... R, class... Totals>
-  static HWY_INLINE void run_row(const loop_call& call, index_t row, cursor* cursors,
+  static HWY_INLINE void run_row(const loop_call& call, index_t row, auto* cursors,
                                  prefetch_run& ahead, std::index_sequence<R...>, Totals... totals) {
+    constexpr std::make_index_sequence<std::size_t{Inputs}> each_input;
     const D d;
     const auto lanes = static_cast<index_t>(hn::Lanes(d));
     const index_t last = call.columns - lanes;
-    const index_t fetch_bytes = call.output_fetch_bytes;
     std::byte* const to[] = {call.operands[R].data + row * call.operands[R].row_stride...};
     auto seen = hn::FirstN(d, static_cast<std::size_t>(call.filler));
-    index_t column = 0;
-    while (true) {
-      do {
-        step<Totals...>::template run<R...>(scope<Shared...>{}, cursors, seen, to, column,
-                                            totals...);
-        advance(cursors, lanes, std::make_index_sequence<std::size_t{Inputs}>{});
-        if constexpr (size.cost >= least_fetching_cost) {
-          ahead.fetch();
-          __builtin_prefetch(to[0] + column * 4 + fetch_bytes, 0, 2);
-        }
-        column += lanes;
-      } while (HWY_LIKELY(column <= last));
-      if (HWY_LIKELY(column == last + lanes)) break;
+    for (index_t column = 0;;) {
+      step<Totals...>::template run<R...>(scope<Shared...>{}, cursors, seen, to, column, totals...);
+      advance(cursors, lanes, each_input);
+      if constexpr (size.cost >= least_fetching_cost) ahead.fetch();
+      column += lanes;
+      if (HWY_LIKELY(column <= last)) continue;
+      if (HWY_LIKELY(column == call.columns)) break;
       // The tail is a whole vector that ends with the row.
       seen = hn::FirstN(d, static_cast<std::size_t>(column - last));
-      advance(cursors, last - column, std::make_index_sequence<std::size_t{Inputs}>{});
+      advance(cursors, last - column, each_input);
       column = last;
     }
     (writer<Results>::finish(totals, to[R], call.columns - call.filler), ...);
   }
 
   template <std::size_t... Input>
-  static HWY_INLINE void advance(cursor* cursors, index_t columns, std::index_sequence<Input...>) {
+  static HWY_INLINE void advance(auto* cursors, index_t columns, std::index_sequence<Input...>) {
     ((cursors[Input].next += columns * cursors[Input].column_stride), ...);
   }
 
@@ -167,7 +174,7 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   template <class... Totals>
   struct step {
     template <std::size_t... R, class Next, class... Later, class... Values>
-    static HWY_INLINE void run(scope<Next, Later...>, const cursor* cursors, hn::Mask<D> seen,
+    static HWY_INLINE void run(scope<Next, Later...>, const auto* cursors, hn::Mask<D> seen,
                                std::byte* const* to, index_t column, Totals&... totals,
                                Values... values) {
       run<R...>(scope<Later...>{}, cursors, seen, to, column, totals..., values...,
@@ -175,9 +182,8 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
     }
 
     template <std::size_t... R, class... Values>
-    static HWY_INLINE void run(scope<>, const cursor* cursors, hn::Mask<D> seen,
-                               std::byte* const* to, index_t column, Totals&... totals,
-                               Values... values) {
+    static HWY_INLINE void run(scope<>, const auto* cursors, hn::Mask<D> seen, std::byte* const* to,
+                               index_t column, Totals&... totals, Values... values) {
       write<R...>(seen, to, column, totals...,
                   part<typename writer<Results>::computed>::at(D{}, cursors, values...)...);
     }

@@ -13,6 +13,7 @@ namespace weft::detail {
 template <summary Kind>
 struct summary_op {
   static constexpr std::string_view name = "statistic";
+  static constexpr bool is_grouped = true;
   static constexpr int fields = HWY_NAMESPACE::statistic_rule<Kind, float>::fields;
   grouping groups;
   double epsilon = 0;
@@ -37,6 +38,7 @@ struct summary_op {
 /// One field of a statistic, with each group's value repeated `widths` times along each axis.
 struct field_op : view_op<false> {
   static constexpr std::string_view name = "field";
+  static constexpr bool is_grouped = true;
   field which;
   dims widths;
 
