@@ -27,7 +27,12 @@ bool pipeline() {
   lengths[0] = 50;
   plan.run();  // reads x and lengths afresh, and allocates nothing
   std::cout << weft::explain(plan);
-  return first_run && ok() && out(0, 49, 0) == 2 && out(0, 50, 0) == 0;
+  const bool second_run = ok() && out(0, 49, 0) == 2 && out(0, 50, 0) == 0;
+
+  weft::tensor<float, 3> next_out(out.shape());
+  plan.rebind(out, next_out);  // from now on the plan writes next_out
+  plan.run();
+  return first_run && second_run && next_out(0, 49, 0) == 2;
 }
 
 bool expressions() {

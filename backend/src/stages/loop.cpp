@@ -253,8 +253,10 @@ bool suits_a_loop(shape_span shape, const grouping& groups) {
   const cell_layout cells(shape, groups);
   const auto is_kept = [](index_t width) { return width != grouping::whole; };
   const bool pools_the_last_axes = std::ranges::is_partitioned(groups.widths, is_kept);
+  // The number of groups plays no part, so that a sample's bits do not depend on its batch.
   return !cells.empty && pools_the_last_axes &&
-         (volume(cells.group) >= least_cell_elements || cells.group == cells.domain);
+         (volume(cells.group) >= least_cell_elements ||
+          std::ranges::none_of(groups.widths, is_kept));
 }
 
 bool inputs_agree(std::span<const loop_result> results, std::span<const int> sources) {

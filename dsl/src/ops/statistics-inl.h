@@ -13,9 +13,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
+#define WEFT_IS(name, rule) kind == summary::name ||
+constexpr bool is_public(summary kind) { return WEFT_REDUCTIONS(WEFT_IS) false; }
+#undef WEFT_IS
+
 template <summary Kind, class T>
 statistic build_statistic() {
   using rule = statistic_rule<Kind, T>;
+  static_assert(!is_public(Kind) || requires { rule::reference; }, "a reduction needs a reference");
   using kernel = std::conditional_t<requires { requires rule::may_sum_in_float; }, float_moments,
                                     rule_accumulator<typename rule::accumulating, T>>;
   static constexpr finishing_accumulator<kernel, rule> arithmetic;

@@ -81,5 +81,16 @@ TEST_CASE("costly work is not repeated along the axes that it is broadcast over"
   check_tree(exp(x) * exp(column) + tanh(row) / exp(vector));
 }
 
+TEST_CASE("the loops that a shape chooses leave a sample's bits alone", "[core]") {
+  const auto x = random_tensor<double>({8, 100}, 1);
+  const auto row = random_tensor<double>({1, 100}, 2);
+  const auto check_first_sample = [&](const auto& pipeline) {
+    CHECK(values_of(eval(slice(eval(pipeline(x)), 0, 0, 1))) ==
+          values_of(eval(pipeline(slice(x, 0, 0, 1)))));
+  };
+  check_first_sample([&](const auto& batch) { return batch + gelu_tanh(row); });
+  check_first_sample([&](const auto& batch) { return sum(batch * 3 + 1, axes(1)); });
+}
+
 }  // namespace
 }  // namespace weft::test

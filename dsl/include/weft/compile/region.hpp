@@ -151,7 +151,7 @@ template <class... Names, class Body, class... Arguments, class Border>
   requires is_elementwise_op<call_op<Names...>>
 struct region<node<call_op<Names...>, Body, Arguments...>, Border>
     : parts_of<node<call_op<Names...>, Body, Arguments...>,
-               (part<Body, no_border>::pattern::size.costly > 0), part<Body, no_border>,
+               ends_costly<typename part<Body, no_border>::pattern>, part<Body, no_border>,
                part<Arguments, Border>...> {
   using pattern = call<typename part<Body, no_border>::pattern,
                        argument<Names, typename part<Arguments, Border>::pattern>...>;

@@ -21,13 +21,19 @@ HWY_INLINE hn::Vec<hn::RebindToSigned<D>> bits_of(D, hn::Vec<D> x) {
   return hn::BitCast(hn::RebindToSigned<D>(), x);
 }
 
+/// `x`, rounded here: the compiler can neither regroup nor contract the arithmetic across this.
+template <class D>
+HWY_INLINE hn::Vec<D> rounded_here(D d, hn::Vec<D> x) {
+  hwy::MakeSigned<hn::TFromD<D>> unknown_zero = 0;
+  asm("" : "+r"(unknown_zero));
+  return hn::BitCast(d, hn::Xor(bits_of(d, x), hn::Set(hn::RebindToSigned<D>(), unknown_zero)));
+}
+
 /// `x`, computed as written: -ffast-math cannot regroup the arithmetic on either side of this.
 template <class D>
 HWY_INLINE hn::Vec<D> pinned([[maybe_unused]] D d, hn::Vec<D> x) {
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
-  hwy::MakeSigned<hn::TFromD<D>> unknown_zero = 0;
-  asm("" : "+r"(unknown_zero));
-  return hn::BitCast(d, hn::Xor(bits_of(d, x), hn::Set(hn::RebindToSigned<D>(), unknown_zero)));
+  return rounded_here(d, x);
 #else
   return x;
 #endif

@@ -142,7 +142,14 @@ struct evaluator<applied<Op, Result, Operand, State, Forms...>, Scope> {
   template <class D, class... Values>
   static HWY_INLINE auto at(D d, const auto* cursors, Values... values) {
     return apply(weft::HWY_NAMESPACE::target{}, op(cursors), tag_t<Operand, D>{},
-                 evaluator<Forms, Scope>::at(d, cursors, values...)...);
+                 as_if_stored<Forms>(d, evaluator<Forms, Scope>::at(d, cursors, values...))...);
+  }
+
+  /// Some shapes give a costly operand a loop of its own, and the bits must be the same.
+  template <class Form, class D, class V>
+  static HWY_INLINE V as_if_stored(D, V x) {
+    if constexpr (ends_costly<Form>) return rounded_here(tag_t<typename Form::value_type, D>{}, x);
+    return x;
   }
 
   static HWY_INLINE decltype(auto) op([[maybe_unused]] const auto* cursors) {

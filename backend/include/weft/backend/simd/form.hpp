@@ -88,6 +88,14 @@ struct shared : form_of<typename Form::value_type> {
   static constexpr form_size size{.shared = 1};
 };
 
+template <class Form>
+inline constexpr bool ends_costly = false;
+template <class Op, class Result, class Operand, int State, class... Forms>
+inline constexpr bool ends_costly<applied<Op, Result, Operand, State, Forms...>> =
+    Op::cost >= least_costly;
+template <class Form>
+inline constexpr bool ends_costly<shared<Form>> = ends_costly<Form>;
+
 /// A result that is not stored: the loop takes a statistic of each row of it.
 template <summary Kind, class Form>
 struct pooled : form_of<typename Form::value_type, Form> {
