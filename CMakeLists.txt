@@ -59,9 +59,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_
   target_compile_options(weft PRIVATE -mstringop-strategy=libcall)
 endif()
 
-# g++ 12 crashes in this optimization on the SVE statistics.
+# g++ 12 crashes in these optimizations on the SVE statistics.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set_source_files_properties(dsl/src/ops/statistics.cpp PROPERTIES COMPILE_OPTIONS -fno-ivopts)
+  set_source_files_properties(dsl/src/ops/statistics.cpp PROPERTIES
+    COMPILE_OPTIONS "-fno-ivopts;-fno-tree-vectorize")
 endif()
 
 # Compiling each folder as one file halves the build time. Files that re-include themselves for each
