@@ -39,6 +39,15 @@ TEST_CASE("finite checks survive -ffast-math", "[core]") {
   }
 }
 
+TEST_CASE("a loop finds extremes under -ffast-math", "[core]") {
+  const tensor<float, 1> x({3}, {-3, -1, -2});
+  for (const options& mode : every_mode()) {
+    const auto [largest, smallest] = eval(mode, max(x * 2), min(x * -2));
+    CHECK(largest() == -2);
+    CHECK(smallest() == 2);
+  }
+}
+
 TEST_CASE("a length that is not finite is refused under -ffast-math", "[core]") {
   const tensor<float, 2> x({2, 2});
   CHECK_ERROR(eval(sequence_mask(x, ending_in(nan_bits, 2))), "index 1");

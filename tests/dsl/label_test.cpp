@@ -37,6 +37,16 @@ TEST_CASE("a loop has every label within it", "[core]") {
   check_values(y, values_of(reference((x + 1) * x)));
 }
 
+TEST_CASE("a labelled statistic still shares a loop", "[core]") {
+  const auto x = random_tensor<float>({30}, 1);
+  CHECK(stage_names(explain(x + 1, label(sum(x * x), "energy")), &explanation::stage::label) ==
+        names{"energy"});
+}
+
+TEST_CASE("a drawing escapes a label", "[core]") {
+  CHECK(to_dot(label(tensor<float, 1>({3}), R"(a"b\c)")).find(R"(a\"b\\c)") != std::string::npos);
+}
+
 TEST_CASE("errors name labels", "[core]") {
   const tensor<float, 2> x({2, 3});
   const tensor<float, 2> w({3, 4});

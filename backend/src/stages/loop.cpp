@@ -40,6 +40,7 @@ class loop_stage final : public stage {
     return wanted.axis < 0 || (!takes_statistics() && (groups_.axis < 0 || groups_ == wanted));
   }
 
+  /// Inputs come after all outputs.
   void read(const operand& x) {
     if (const split_axis wanted = groups_of(x); wanted.axis >= 0) {
       groups_ = wanted;
@@ -97,7 +98,8 @@ class loop_stage final : public stage {
   void count_workspace() {
     const auto count = static_cast<index_t>(operand_count());
     if (takes_statistics())
-      buffer_bytes_ = std::max(round_up(8 * cell_elements_, 64), buffer_bytes_);
+      buffer_bytes_ =
+          std::max(round_up(index_t{sizeof(double)} * cell_elements_, 64), buffer_bytes_);
     operands_offset_ = loop_driver::workspace_bytes(count, buffer_bytes_);
     needs.workspace = batches_offset_ =
         round_up(operands_offset_ + count * index_t{sizeof(loop_operand) + sizeof(dims)}, 64);
@@ -228,6 +230,7 @@ std::string_view title_of(builder& into, std::span<const loop_result> results) {
   return title;
 }
 
+/// The inputs of the results lie end to end.
 std::span<const operand> inputs_of(std::span<const loop_result> results) {
   return {results.front().inputs.data(), std::to_address(results.back().inputs.end())};
 }
@@ -269,16 +272,16 @@ bool belong_together(std::span<const loop_result> results) {
   const auto is_same_array = [](const operand& a, const operand& b) {
     return !a.uniform && a.value == b.value;
   };
-  return std::ranges::all_of(results, [&](const loop_result& each) {
-    const auto shares = [&](const loop_result& other) {
-      return &other != &each && std::ranges::find_first_of(each.inputs, other.inputs,
-                                                           is_same_array) != each.inputs.end();
-    };
-    const auto clashes = [&](const loop_result& other) {
-      return each.groups != nullptr && other.groups != nullptr && *each.groups != *other.groups;
-    };
-    return std::ranges::any_of(results, shares) && std::ranges::none_of(results, clashes);
-  });
+  bool shares = false;
+  for (const loop_result& each : results) {
+    for (const loop_result& other : std::span(results.data(), &each)) {
+      if (each.groups != nullptr && other.groups != nullptr && *each.groups != *other.groups)
+        return false;
+      shares = shares || std::ranges::find_first_of(each.inputs, other.inputs, is_same_array) !=
+                             each.inputs.end();
+    }
+  }
+  return shares;
 }
 
 void add_loop(builder& into, const loop_kernel& kernel, shape_span shape,

@@ -1,6 +1,8 @@
 // Prints and draws the outline of a tree.
 #include <weft/expr/outline.hpp>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include <map>
 
 namespace weft::detail {
@@ -33,6 +35,11 @@ class printer {
   std::vector<int> uses_;
   std::map<int, std::size_t> labels_;
 };
+
+/// `plain`, for use between Graphviz's quotes.
+std::string escaped(const std::string& plain) {
+  return boost::replace_all_copy(boost::replace_all_copy(plain, "\\", "\\\\"), "\"", "\\\"");
+}
 
 }  // namespace
 
@@ -73,7 +80,8 @@ std::string outline::to_dot(const std::function<int(int)>& pass_of) const {
     if (each.value >= 0 || each.children.empty()) {
       passes[number] = each.value >= 0 ? pass_of(each.value) : -1;
     }
-    const std::string settings = each.parameters.empty() ? "" : text("\\n{", each.parameters, "}");
+    const std::string settings =
+        each.parameters.empty() ? "" : text("\\n{", escaped(each.parameters), "}");
     nodes_by_pass[passes[number]] +=
         text("    n", number, " [label=\"", each.name, settings, "\\n", each.layout, "\"];\n");
     for (const int child : each.children) {

@@ -94,6 +94,20 @@ TEST_CASE("results of other shapes, or on other arrays, keep their own loops", "
   check_together(a * 2, a * 3 + 1);
 }
 
+TEST_CASE("an unrelated result does not part the others", "[core]") {
+  const auto a = random_tensor<float>({4, 10}, 1);
+  const auto b = random_tensor<float>({4, 10}, 2);
+  const auto vector = random_tensor<float>({10}, 3);
+  CHECK(stage_names(explain(vector * 2, a + 1, a - 1, b * 3)).size() == 2);
+  check_together(vector * 2, a + 1, a - 1, b * 3);
+}
+
+TEST_CASE("a statistic may be of a single number", "[core]") {
+  const tensor<float, 1> x({2}, {1, 2});
+  CHECK(eval(all_finite(sum(x) * 2))());
+  check_together(sum(sum(x) * 2), max(sum(x) * 2));
+}
+
 TEST_CASE("a result may need another through a statistic", "[core]") {
   const auto x = random_tensor<float>({2000}, 1);
   const auto y = x * x;

@@ -20,8 +20,8 @@ struct stored_member {
 
   const E& operand_tree() const { return *tree; }
 
-  bool accept(builder& into, loop_result& result) const {
-    const bool is_new = find_stored(into, result) == nullptr;
+  bool try_completing(input_lowerer& inputs, loop_result& result) const {
+    const bool is_new = find_stored(inputs.into, result) == nullptr;
     result.pattern = &pattern_id<pattern>;
     result.type = dtype_of<T>;
     return is_new;
@@ -41,8 +41,10 @@ struct pooled_member {
 
   const operand_type& operand_tree() const { return tree->template child<0>(); }
 
-  bool accept(builder& into, loop_result& result) const {
-    return recall(into, tree->identity().get()) == nullptr && pool(into, *tree, result);
+  bool try_completing(input_lowerer& inputs, loop_result& result) const {
+    inputs.add_label(label);
+    return recall(inputs.into, tree->identity().get()) == nullptr &&
+           try_pooling(inputs.into, *tree, result);
   }
 
   void deliver(builder& into, const loop_result& result) const {
@@ -51,15 +53,19 @@ struct pooled_member {
   }
 
   const E* tree;
+  std::string_view label;
 };
 
 template <class E>
-auto pooled_members(const E& tree) {
+auto pooled_members(const E& tree, [[maybe_unused]] std::string_view label = {}) {
+  constexpr bool combines_statistics = elementwise_node<E> && E::rank == 0 && depth_of<E> != 0;
   if constexpr (pools_a_region<E>) {
-    return hana::make_tuple(pooled_member<E>{&tree});
-  } else if constexpr (elementwise_node<E> && E::rank == 0 && depth_of<E> > 0) {
-    return hana::unpack(tree.children(), [](const auto&... each) {
-      return hana::flatten(hana::make_tuple(pooled_members(each)...));
+    return hana::make_tuple(pooled_member<E>{&tree, label});
+  } else if constexpr (labelled<E>) {
+    return pooled_members(tree.template child<0>(), tree.parameters().name);
+  } else if constexpr (combines_statistics) {
+    return hana::unpack(tree.children(), [&](const auto&... each) {
+      return hana::flatten(hana::make_tuple(pooled_members(each, label)...));
     });
   } else {
     return hana::tuple<>{};
@@ -88,31 +94,36 @@ void add_joint_loop(builder& into, const Members&... members) {
   loop_result* next = results.data();
   (inputs.describe<region<typename Members::operand_type>>(members.operand_tree(), next++), ...);
   next = results.data();
-  if (!(members.accept(into, *next++) && ...) || inputs.repeats_in(volume(shape)) ||
-      !belong_together(results))
-    return;
+  if (!(members.try_completing(inputs, *next++) && ...)) return;
+  if (inputs.repeats_in(volume(shape)) || !belong_together(results)) return;
 
   // Sharing nothing pays only if the work is cheap; a separate loop may still share within itself.
-  if (!add_loop_of < patterns::size.costly == 0,
-      typename Members::pattern... > (inputs, shape, results))
-    return;
+  constexpr bool is_cheap = patterns::size.costly == 0;
+  if (!add_loop_of<is_cheap, typename Members::pattern...>(inputs, shape, results)) return;
   next = results.data();
   (members.deliver(into, *next++), ...);
 }
 
-/// Tries one loop for the members that have the rank of the first.
+template <class... Members>
+consteval std::size_t commonest_rank() {
+  constexpr std::array ranks{Members::operand_type::rank...};
+  return std::ranges::max(ranks, {},
+                          [&](std::size_t rank) { return std::ranges::count(ranks, rank); });
+}
+
+template <std::size_t Rank>
+inline constexpr auto has_rank =
+    []<class Member>(const Member&) { return hana::bool_<Member::operand_type::rank == Rank>{}; };
+
+/// Tries one loop for the members of the commonest rank.
 template <class... Members>
 void lower_jointly([[maybe_unused]] builder& into,
                    [[maybe_unused]] const hana::tuple<Members...>& members) {
   if constexpr (sizeof...(Members) > 1) {
-    constexpr std::size_t rank = std::array{Members::operand_type::rank...}.front();
-    const auto fits = []<class Member>(const Member&) {
-      return hana::bool_c < Member::operand_type::rank == rank > ;
-    };
-    hana::unpack(hana::take_front_c<max_loop_results>(hana::filter(members, fits)),
-                 [&](const auto&... chosen) {
-                   if constexpr (sizeof...(chosen) > 1) add_joint_loop(into, chosen...);
-                 });
+    const auto alike = hana::filter(members, has_rank<commonest_rank<Members...>()>);
+    hana::unpack(hana::take_front_c<max_loop_results>(alike), [&](const auto&... chosen) {
+      if constexpr (sizeof...(chosen) > 1) add_joint_loop(into, chosen...);
+    });
   }
 }
 

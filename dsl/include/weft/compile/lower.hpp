@@ -15,10 +15,11 @@ namespace weft::detail {
 template <class E>
 inline constexpr bool pools_a_region = false;
 template <class Op, class Child>
-  requires(!std::same_as<typename HWY_NAMESPACE::statistic_rule<Op::traits::pools::value,
+  requires(ends_elementwise<Child> &&
+           !std::same_as<typename HWY_NAMESPACE::statistic_rule<Op::traits::pools::value,
                                                                 element_of<Child>>::accumulating,
                          HWY_NAMESPACE::moments_rule>)
-inline constexpr bool pools_a_region<node<Op, Child>> = ends_elementwise<Child>;
+inline constexpr bool pools_a_region<node<Op, Child>> = Child::rank > 0;
 
 template <class E>
 using pooled_operand_t =
@@ -118,9 +119,12 @@ struct input_lowerer : repetition {
     const std::string& name = tree.parameters().name;
     const label_scope scope(into, name);
     visit();
-    labels = labels.empty() || labels == name
-                 ? name
-                 : kept(into, [&] { return text(labels, ", ", name); });
+    add_label(name);
+  }
+
+  void add_label(std::string_view name) {
+    if (name.empty() || name == labels) return;
+    labels = labels.empty() ? name : kept(into, [&] { return text(labels, ", ", name); });
   }
 
   builder& into;
@@ -165,7 +169,7 @@ const operand& lower_region(builder& into, const E& tree) {
 /// Makes `result`, which describes the operand of `tree`, the statistic that `tree` takes of it.
 /// Declines if that operand is stored already, or if its groups do not suit a loop.
 template <class E>
-[[gnu::noinline]] bool pool(builder& into, const E& tree, loop_result& result) {
+[[gnu::noinline]] bool try_pooling(builder& into, const E& tree, loop_result& result) {
   const auto& x = tree.template child<0>();
   result.groups = &kept(into, [&] { return tree.op().groups(x.rank); });
   result.name = E::op_type::name;
@@ -182,7 +186,7 @@ const operand* lower_pooled(builder& into, const E& tree) {
     input_lowerer inputs(into, own::pattern::size.inputs);
     loop_result* const result = arena_of(into).allocate_object<loop_result>();
     inputs.describe<own>(tree.template child<0>(), result);
-    if (pool(into, tree, *result)) {
+    if (try_pooling(into, tree, *result)) {
       add_loop_of<true, pooled_pattern<E>>(inputs, tree.template child<0>().shape(), {result, 1});
       return &kept(into, [&] { return add_reshape(into, result->value, tree.shape()); });
     }

@@ -10,14 +10,14 @@ template <class Form>
 using once = std::conditional_t<Form::size.operations == 0, Form, shared<Form>>;
 
 /// The forms of the arguments of the traced calls around a pattern, as bases.
-template <class... Bindings>
-struct names : Bindings... {};
+template <class... Entries>
+struct names : Entries... {};
 
 template <class Name, class Form>
-struct binding_of {};
+struct name_for {};
 
 template <class Name, class Form>
-Form look_up(const binding_of<Name, Form>*);
+Form look_up(const name_for<Name, Form>*);
 
 template <class Name>
 auto look_up(const void*) {
@@ -70,7 +70,7 @@ template <class Body, class... Name, class... Arguments, int Slot, class Sharing
 struct numbering<call<Body, argument<Name, Arguments>...>, Slot, Sharing, Names> {
   template <class... Parts>
   static auto bind(hana::basic_tuple<Parts...>)
-      -> names<Names, binding_of<Name, once<numbered<Arguments, Parts::slot, Sharing, Names>>>...>;
+      -> names<Names, name_for<Name, once<numbered<Arguments, Parts::slot, Sharing, Names>>>...>;
 
   using type = numbered<Body, Slot, Sharing,
                         decltype(bind(lay_out<Slot + Body::size.inputs>(scope<Arguments...>{})))>;

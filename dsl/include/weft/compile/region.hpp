@@ -33,7 +33,7 @@ inline constexpr int depth_of<node<Op, Children...>> =
     (is_elementwise_op<Op> || is_view_op<Op> || std::same_as<Op, label_op> ? 0 : 1);
 
 /// Whether a stage other than a loop needs `Part` before `E` can be computed. `Inside` is set below
-/// such a stage.
+/// such a stage. In `h + gemm2(h, w)` that holds for `h`.
 template <class Part, class E, bool Inside = false>
 inline constexpr bool is_used_earlier = false;
 template <class Part, class Op, class... Children, bool Inside>
@@ -179,10 +179,14 @@ struct region<node<Op, Children...>, Border> : region<expansion_t<node<Op, Child
 /// A costly op that is repeated along axes of extent 1 shows only in the shapes. A region that may
 /// hold one is compiled a second time, cut at its costly ops.
 template <class E>
-concept may_repeat_work =
-    E::rank >= 2 && region<E>::pattern::size.costly > int{region<E>::is_costly} &&
-    region<E, border<E, true>>::pattern::size.costly <
-        region<E>::pattern::size.costly&& region<E, border<E, true>>::pattern::size.streams > 1;
+inline constexpr bool may_repeat_work = [] {
+  constexpr form_size whole = region<E>::pattern::size;
+  if constexpr (E::rank >= 2 && whole.costly > int{region<E>::is_costly}) {
+    constexpr form_size rest = region<E, border<E, true>>::pattern::size;
+    return rest.costly != whole.costly && rest.streams > 1;
+  }
+  return false;
+}();
 
 /// Notes the size of the smallest costly part of a region.
 struct repetition {

@@ -104,7 +104,8 @@ struct assuming {
   static constexpr int first_slot =
       std::min({Slots, (std::same_as<Pattern, typename Parts::pattern> ? Parts::slot : Slots)...});
 
-  /// For each slot, the earliest that is assumed to read the same.
+  /// For each slot, the earliest that is assumed to read the same. For `exp(a * b) / (exp(a * b) +
+  /// c)` that is 0, 1, 0, 1, 4.
   static constexpr auto sources = [] {
     std::array<int, std::size_t{Slots}> result{};
     const auto source = result.begin();

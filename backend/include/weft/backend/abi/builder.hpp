@@ -87,7 +87,7 @@ bool suits_a_loop(shape_span shape, const grouping& groups);
 /// Whether each of the results' inputs equals the one that `sources` names.
 bool inputs_agree(std::span<const loop_result> results, std::span<const int> sources);
 
-/// Whether each result reads an array that another reads too, and all statistics have one grouping.
+/// Whether two of the results read one array, and all statistics have one grouping.
 bool belong_together(std::span<const loop_result> results);
 
 /// A loop over `shape`, to which the inputs broadcast. With `sources`, it takes only the inputs

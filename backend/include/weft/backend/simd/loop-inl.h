@@ -57,14 +57,17 @@ struct result_writer<pooled<Kind, Form>, D> {
   static constexpr bool halves = sizeof(lane) > sizeof(hn::TFromD<D>) && HWY_TARGET != HWY_SCALAR;
   using total_tag = std::conditional_t<halves, hn::ScalableTag<lane>, hn::Rebind<lane, D>>;
 
-  static HWY_INLINE auto start() { return hn::Set(total_tag{}, rule::identity); }
+  static HWY_INLINE auto start() {
+    return pinned(total_tag{}, hn::Set(total_tag{}, rule::identity));
+  }
 
   /// Lanes in `seen` have been counted already, by the vector before.
   template <class V, class Total>
   static HWY_INLINE void take(V x, hn::Mask<D> seen, std::byte*, index_t, Total& total) {
     const total_tag d;
     const tag_t<T, D> narrow;
-    x = hn::IfThenElse(mask_for(narrow, seen), hn::Set(narrow, static_cast<T>(rule::identity)), x);
+    x = hn::IfThenElse(mask_for(narrow, seen),
+                       pinned(narrow, hn::Set(narrow, static_cast<T>(rule::identity))), x);
     if constexpr (halves) {
 #if HWY_TARGET != HWY_SCALAR
       const hn::Half<decltype(narrow)> half;

@@ -75,10 +75,14 @@ struct adding_squares : adding<double> {
 template <class T, bool Largest>
 struct comparing {
   using lane = lane_t<T>;
-  using range = std::numeric_limits<T>;
-  static constexpr lane identity = range::has_infinity
-                                       ? (Largest ? lane{} - range::infinity() : range::infinity())
-                                       : (Largest ? range::min() : range::max());
+  static constexpr lane identity = [] {
+    if constexpr (std::integral<T>) {
+      return Largest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
+    } else {
+      // As bits, since compilers warn of an infinity under -ffast-math.
+      return std::bit_cast<T>(hwy::ExponentMask<T>() | (Largest ? hwy::SignMask<T>() : 0));
+    }
+  }();
   static HWY_INLINE auto term(auto, auto x) { return x; }
   static HWY_INLINE auto combine(auto d, auto a, auto b) {
     return Largest ? maximum(d, a, b) : minimum(d, a, b);
@@ -145,7 +149,8 @@ struct extreme_rule : usual_rule<T, comparing<compute_t<T>, Largest>> {
   static double reference(elements x) {
     auto best = static_cast<double>(extreme_rule::accumulating::identity);
     for (const double each : x) {
-      if (std::isnan(each) || (Largest ? each > best : each < best)) best = each;
+      if (!(Largest ? each <= best : each >= best)) best = each;
+      if (!(best <= each || best >= each)) break;  // NaN
     }
     return best;
   }
