@@ -2,6 +2,9 @@
 // Files, range views, the reference evaluator and benchmarking have headers of their own.
 #pragma once
 
+// First, since a compile error lists every header on the way to it.
+#include <weft/ops/elementwise/elementwise.hpp>
+
 #include <weft/compile/stage_types.hpp>
 #include <weft/eval/eval.hpp>
 #include <weft/eval/explain.hpp>
@@ -9,7 +12,6 @@
 #include <weft/eval/register_ops.hpp>
 #include <weft/expr/tree.hpp>
 #include <weft/ops/elementwise/custom.hpp>
-#include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/ops/norms/batch_norm.hpp>
 #include <weft/ops/norms/group_norm.hpp>
 #include <weft/ops/norms/layer_norm.hpp>
