@@ -74,7 +74,6 @@ HWY_AFTER_NAMESPACE();
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <random>
 #include <vector>
 
@@ -117,11 +116,11 @@ std::vector<function> functions() {
       {"softplus", [](exact x) { return std::max(x, 0.0L) + std::log1p(std::exp(-std::abs(x))); },
        4},
       {"silu", [](exact x) { return gated(x, exact_sigmoid(x)); }, 5},
-      {"gelu", [](exact x) { return gated(x, std::erfc(-x / std::numbers::sqrt2_v<exact>) / 2); },
-       8, is_float},
+      {"gelu", [](exact x) { return gated(x, std::erfc(-x / std::sqrt(exact{2})) / 2); }, 8,
+       is_float},
       {"gelu_tanh",
        [](exact x) {
-         const exact u = std::sqrt(2 / std::numbers::pi_v<exact>) * (x + 0.044715L * x * x * x);
+         const exact u = std::sqrt(2 / std::acos(exact{-1})) * (x + 0.044715L * x * x * x);
          return gated(x, exact_sigmoid(2 * u));
        },
        6, true},
