@@ -103,15 +103,12 @@ void loop_driver::run_short_rows(walk_axis columns, walk outer) {
 void loop_driver::run_flattened(const dims& box, walk_axis rows) {
   const index_t count = volume(box);
   const bool is_short = count < kernel_.lanes;
-  // A tail that overlaps the vector before it would read what that one has just written.
-  const bool spares_inputs = count % kernel_.lanes != 0 && is_in_place();
   index_t step = is_short ? 1 : rows.extent;
   for (std::size_t k = 0; k < operands_.size(); ++k) {
     loop_operand& each = operands_[k];
     each.flat_stride = each.opaque ? 0 : single_stride(box, *each.strides).value_or(-1);
     const bool is_whole = each.flat_stride == each.element_bytes && !is_short;
-    each.buffered = !each.opaque && (k < results_ ? !is_whole || spares_inputs
-                                                  : !is_whole && each.flat_stride != 0);
+    each.buffered = !each.opaque && !is_whole && (k < results_ || each.flat_stride != 0);
     if (each.buffered && each.stride(rows) != 0) step = std::min(step, capacity_ / count);
   }
   for (index_t done = 0; done < rows.extent; done += step) {
@@ -173,31 +170,23 @@ void loop_driver::run_long_rows(walk_axis columns, walk outer) {
 
 void loop_driver::run_plane(walk_axis rows, walk_axis columns) {
   const index_t lanes = kernel_.lanes;
-  const auto cover = [&](index_t first, index_t end, bool is_buffered, bool spares_inputs) {
-    index_t row_step = rows.extent;
-    index_t column_step = end - first;
-    if (is_buffered) {
-      // Leaves room for the last piece to take a remainder that is shorter than a vector.
-      row_step = std::min({row_step, transposed_rows, capacity_ / (2 * lanes)});
-      column_step = (capacity_ / row_step - lanes + 1) / lanes * lanes;
+  index_t row_step = rows.extent;
+  index_t column_step = columns.extent;
+  if (std::ranges::any_of(operands_, &loop_operand::buffered)) {
+    // Leaves room for the last piece to take a remainder that is shorter than a vector.
+    row_step = std::min({row_step, transposed_rows, capacity_ / (2 * lanes)});
+    column_step = (capacity_ / row_step - lanes + 1) / lanes * lanes;
+  }
+  for (index_t row = 0; row < rows.extent; row += row_step) {
+    for (index_t column = 0, width = 0; column < columns.extent; column += width) {
+      const index_t left = columns.extent - column;
+      width = left < column_step + lanes ? left : column_step;
+      call_on_piece(rows, columns, {row, column, std::min(row_step, rows.extent - row), width});
     }
-    for (index_t row = 0; row < rows.extent; row += row_step) {
-      for (index_t column = first, width = 0; column < end; column += width) {
-        width = end - column < column_step + lanes ? end - column : column_step;
-        call_on_piece(rows, columns, {row, column, std::min(row_step, rows.extent - row), width},
-                      spares_inputs);
-      }
-    }
-  };
-  // In place, the last two vectors overlap, so their results wait in a buffer until both are read.
-  const index_t rest = columns.extent % lanes;
-  const index_t tail = rest != 0 && is_in_place() ? lanes + rest : 0;
-  if (tail < columns.extent)
-    cover(0, columns.extent - tail, std::ranges::any_of(operands_, &loop_operand::buffered), false);
-  if (tail > 0) cover(columns.extent - tail, columns.extent, true, true);
+  }
 }
 
-void loop_driver::call_on_piece(walk_axis rows, walk_axis columns, piece part, bool spares_inputs) {
+void loop_driver::call_on_piece(walk_axis rows, walk_axis columns, piece part) {
   forget_unless(part.rows, part.columns);
   const auto own = [&](std::size_t k) {
     const loop_operand& each = operands_[k];
@@ -209,7 +198,7 @@ void loop_driver::call_on_piece(walk_axis rows, walk_axis columns, piece part, b
   };
   for (std::size_t k = 0; k < operands_.size(); ++k) {
     loop_operand& each = operands_[k];
-    const block at = each.buffered || (spares_inputs && k < results_) ? held(k) : own(k);
+    const block at = each.buffered ? held(k) : own(k);
     pointers_[k] = {at.data, at.row_stride, at.column_stride};
     if (k < results_ || !each.buffered ||
         std::exchange(each.buffered_from, own(k).data) == own(k).data)
@@ -218,7 +207,7 @@ void loop_driver::call_on_piece(walk_axis rows, walk_axis columns, piece part, b
   }
   call_kernel(part.rows, part.columns);
   for (std::size_t k = 0; k < results_; ++k) {
-    if (!operands_[k].buffered && !spares_inputs) continue;
+    if (!operands_[k].buffered) continue;
     call_.copy(own(k), held(k), part.rows, part.columns, operands_[k].element_bytes);
   }
 }
@@ -250,12 +239,6 @@ void loop_driver::move(walk_axis along, index_t steps) {
 void loop_driver::forget_unless(index_t rows, index_t columns) {
   if (std::exchange(buffered_shape_, {rows, columns}) == std::pair{rows, columns}) return;
   for (loop_operand& each : operands_) each.buffered_from = nullptr;
-}
-
-bool loop_driver::is_in_place() const {
-  const auto results = operands_.first(results_);
-  return std::ranges::find_first_of(results, operands_.subspan(results_), {}, &loop_operand::data,
-                                    &loop_operand::data) != results.end();
 }
 
 bool loop_driver::is_readable(std::size_t k, walk_axis columns) const {

@@ -1,7 +1,7 @@
 // Feeds a generated loop from memory of any layout.
 //
 // Loops take only long contiguous rows, which keeps them quick to compile. Everything else (short
-// rows, transposes, odd strides, tails written in place) passes through small buffers here.
+// rows, transposes, odd strides) passes through small buffers here.
 #pragma once
 
 #include "kernels/caller.hpp"
@@ -60,7 +60,7 @@ class loop_driver {
   void run_short_rows(walk_axis columns, walk outer);
   void run_long_rows(walk_axis columns, walk outer);
   void run_plane(walk_axis rows, walk_axis columns);
-  void call_on_piece(walk_axis rows, walk_axis columns, piece part, bool spares_inputs);
+  void call_on_piece(walk_axis rows, walk_axis columns, piece part);
   void call_flattened(const dims& box, walk_axis rows);
   void call_kernel(index_t rows, index_t columns, index_t filler = 0);
 
@@ -68,7 +68,6 @@ class loop_driver {
   void for_each_position(walk& outer, const Visit& visit);
   void move(walk_axis along, index_t steps);
   void forget_unless(index_t rows, index_t columns);
-  bool is_in_place() const;
   bool is_readable(std::size_t k, walk_axis columns) const;
   std::byte* buffer(std::size_t k) const {
     return workspace_ + static_cast<index_t>(k) * buffer_bytes_;

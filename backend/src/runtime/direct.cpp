@@ -76,10 +76,9 @@ bool run_directly(const options& settings, target_id target, const loop_kernel& 
   for (std::size_t k = 1; k < operands.size(); ++k) {
     const direct_operand& x = operands[k];
     const bool dense = is_dense(x, count);
-    if (written.meets(reach_of(x))) {
-      if (!dense || x.data != output.data || x.element_bytes != output.element_bytes) return false;
-      is_one_row = is_one_row && count % kernel.lanes == 0;
-    }
+    const bool coincides =
+        dense && x.data == output.data && x.element_bytes == output.element_bytes;
+    if (!coincides && written.meets(reach_of(x))) return false;
     is_one_row = is_one_row && (dense || x.shape.empty());
     pointers[k] = {bytes_of(x), 0, x.element_bytes};
   }

@@ -52,20 +52,25 @@ struct cursor {
   std::uint64_t uniform_bits = 0;
 };
 
+/// An input with one value for a whole row is read from so many vectors of it, again and again.
+inline constexpr index_t repeated_vectors = 4;
+
+/// Room for one vector of any type.
+template <class D>
+inline constexpr index_t vector_bytes = hn::MaxLanes(D{}) * sizeof(hn::TFromD<D>);
+
 /// What the inputs need at the start of a row.
 template <class D, bool ByRows>
 struct row_start {
-  /// Room for one vector of any type.
-  static constexpr std::size_t spare_bytes = hn::MaxLanes(D{}) * sizeof(hn::TFromD<D>);
-
   const loop_pointer* inputs;
   index_t row;
   cursor<ByRows>* cursors;
-  std::byte* spare;  ///< `spare_bytes` for each input
+  std::byte* spare;  ///< `repeated_vectors` for each input
+  index_t& reach;    ///< How many columns can be read before the cursors must move
 };
 
-/// `start` aims the cursors of a form's inputs at a row. `at` computes the vector at the cursors,
-/// given the `values` of the forms in `Scope`.
+/// `start` aims the cursors of a form's inputs at a row. `at` computes the vector that lies `i`
+/// elements past the cursors, given the `values` of the forms in `Scope`.
 template <class Form, class Scope>
 struct evaluator;
 
@@ -87,24 +92,27 @@ struct evaluator<input<T, How, Number>, Scope> {
       const auto lane = std::same_as<T, bool> ? -static_cast<lane_t<T>>(value) : lane_t<T>(value);
       std::memcpy(&own.uniform_bits, &lane, sizeof lane);
     } else if (own = {first, source.column_stride}; own.column_stride == 0) {
-      // One value for the whole row becomes one vector, which is read again and again.
       hwy::UnsignedFromSize<sizeof(T)> bits;
       std::memcpy(&bits, first, sizeof bits);
       const hn::Rebind<decltype(bits), D> d;
-      std::byte* const repeated = row.spare + Number * row.spare_bytes;
-      hn::StoreU(hn::Set(d, bits), d, reinterpret_cast<decltype(bits)*>(repeated));
+      std::byte* const repeated = row.spare + Number * repeated_vectors * vector_bytes<D>;
+      for (std::size_t k = 0; k < repeated_vectors; ++k)
+        hn::StoreU(hn::Set(d, bits), d,
+                   reinterpret_cast<decltype(bits)*>(repeated) + k * hn::Lanes(d));
+      row.reach = repeated_vectors * static_cast<index_t>(hn::Lanes(d));
       own.next = repeated;
     }
   }
 
   template <class D, bool ByRows, class... Values>
-  static HWY_INLINE auto at([[maybe_unused]] D d, const cursor<ByRows>* cursors, Values...) {
+  static HWY_INLINE auto at([[maybe_unused]] D d, const cursor<ByRows>* cursors,
+                            [[maybe_unused]] index_t i, Values...) {
     if constexpr (in_register<ByRows>) {
       lane_t<T> lane;
       std::memcpy(&lane, &cursors[Number].uniform_bits, sizeof lane);
       return hn::Set(tag_t<T, D>{}, lane);
     } else {
-      return load(d, reinterpret_cast<const T*>(cursors[Number].next));
+      return load(d, reinterpret_cast<const T*>(cursors[Number].next) + i);
     }
   }
 };
@@ -114,11 +122,11 @@ struct evaluator<shared<Form>, scope<First, Rest...>> {
   static HWY_INLINE void start(const auto&) {}
 
   template <class D, class Value, class... Values>
-  static HWY_INLINE auto at(D d, const auto* cursors, Value value, Values... values) {
+  static HWY_INLINE auto at(D d, const auto* cursors, index_t i, Value value, Values... values) {
     if constexpr (std::same_as<Form, First>) {
       return value;
     } else {
-      return evaluator<shared<Form>, scope<Rest...>>::at(d, cursors, values...);
+      return evaluator<shared<Form>, scope<Rest...>>::at(d, cursors, i, values...);
     }
   }
 };
@@ -126,9 +134,9 @@ struct evaluator<shared<Form>, scope<First, Rest...>> {
 template <class To, class Form, class Scope>
 struct evaluator<converted<To, Form>, Scope> : evaluator<Form, Scope> {
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const auto* cursors, Values... values) {
+  static HWY_INLINE auto at(D d, const auto* cursors, index_t i, Values... values) {
     return convert<To, typename Form::value_type>(
-        d, evaluator<Form, Scope>::at(d, cursors, values...));
+        d, evaluator<Form, Scope>::at(d, cursors, i, values...));
   }
 };
 
@@ -140,9 +148,9 @@ struct evaluator<applied<Op, Result, Operand, State, Forms...>, Scope> {
   }
 
   template <class D, class... Values>
-  static HWY_INLINE auto at(D d, const auto* cursors, Values... values) {
+  static HWY_INLINE auto at(D d, const auto* cursors, index_t i, Values... values) {
     return apply(weft::HWY_NAMESPACE::target{}, op(cursors), tag_t<Operand, D>{},
-                 as_if_stored<Forms>(d, evaluator<Forms, Scope>::at(d, cursors, values...))...);
+                 as_if_stored<Forms>(d, evaluator<Forms, Scope>::at(d, cursors, i, values...))...);
   }
 
   /// Some shapes give a costly operand a loop of its own, and the bits must be the same.

@@ -22,21 +22,22 @@ struct statistic_rule;
 
 inline namespace WEFT_BUILD {
 
-/// What a loop does with one of its results. This kind is stored, and its running total is unused.
+/// What a loop does with one of its results. This kind is stored, and its two totals are unused.
 template <class Form, class D>
 struct result_writer {
   using T = typename Form::value_type;
   using computed = Form;
+  static constexpr index_t column_stride = sizeof(T);
 
   static HWY_INLINE auto start() { return hn::Zero(D{}); }
-
-  template <class V, class Total>
-  static HWY_INLINE void take(V x, hn::Mask<D>, std::byte* row, index_t column, Total&) {
-    store(x, D{}, reinterpret_cast<T*>(row) + column);
+  static HWY_INLINE void take(auto x, std::byte* to, index_t i, auto&, auto&) {
+    store(x, D{}, reinterpret_cast<T*>(to) + i);
   }
-
-  template <class Total>
-  static HWY_INLINE void finish(Total, std::byte*, index_t) {}
+  static HWY_INLINE void forget(index_t, auto&, auto&) {}
+  static HWY_INLINE void place_tail(const std::byte* tail, std::byte* to) {
+    std::memcpy(to, tail, hn::Lanes(D{}) * sizeof(T));
+  }
+  static HWY_INLINE void finish(auto, auto, std::byte*, index_t) {}
 };
 
 /// A store rounds floats to half precision by itself, so a form that ends so can stop short.
@@ -52,56 +53,48 @@ struct result_writer<pooled<Kind, Form>, D> {
   using lane = typename rule::lane;
   using T = lane_t<typename Form::value_type>;
   using computed = converted<T, Form>;
+  static constexpr index_t column_stride = 0;
 
-  /// Whether a vector of elements widens to two vectors of `lane`s.
+  /// Whether a vector of elements widens to two vectors of `lane`s. If not, `high` is unused.
   static constexpr bool halves = sizeof(lane) > sizeof(hn::TFromD<D>) && HWY_TARGET != HWY_SCALAR;
   using total_tag = std::conditional_t<halves, hn::ScalableTag<lane>, hn::Rebind<lane, D>>;
+  using total = hn::Vec<total_tag>;
+  static constexpr total_tag d{};
 
-  static HWY_INLINE auto start() {
-    return pinned(total_tag{}, hn::Set(total_tag{}, rule::identity));
-  }
+  static HWY_INLINE total start() { return pinned(d, hn::Set(d, rule::identity)); }
 
-  /// Lanes in `seen` have been counted already, by the vector before.
-  template <class V, class Total>
-  static HWY_INLINE void take(V x, hn::Mask<D> seen, std::byte*, index_t, Total& total) {
-    const total_tag d;
-    const tag_t<T, D> narrow;
-    x = hn::IfThenElse(mask_for(narrow, seen),
-                       pinned(narrow, hn::Set(narrow, static_cast<T>(rule::identity))), x);
+  static HWY_INLINE void take(auto x, std::byte*, index_t, total& low,
+                              [[maybe_unused]] total& high) {
     if constexpr (halves) {
 #if HWY_TARGET != HWY_SCALAR
-      const hn::Half<decltype(narrow)> half;
-      const Total low = rule::term(d, convert<lane, T>(d, hn::LowerHalf(half, x)));
-      const Total high = rule::term(d, convert<lane, T>(d, hn::UpperHalf(half, x)));
-      total = rule::combine(d, total, rule::combine(d, low, high));
+      const hn::Half<tag_t<T, D>> half;
+      low = rule::combine(d, low, rule::term(d, convert<lane, T>(d, hn::LowerHalf(half, x))));
+      high = rule::combine(d, high, rule::term(d, convert<lane, T>(d, hn::UpperHalf(half, x))));
 #endif
     } else {
-      total = rule::combine(d, total, rule::term(d, convert<lane, T>(d, x)));
+      low = rule::combine(d, low, rule::term(d, convert<lane, T>(d, x)));
     }
   }
 
-  template <class Total>
-  static HWY_INLINE void finish(Total totals, std::byte* state, index_t count) {
-    const hn::CappedTag<lane, 1> one;
-    HWY_ALIGN lane lanes[hn::MaxLanes(total_tag{})];
-    hn::Store(totals, total_tag{}, lanes);
-    auto total = hn::Set(one, lanes[0]);
-    for (std::size_t k = 1; k < hn::Lanes(total_tag{}); ++k) {
-      total = rule::combine(one, total, hn::Set(one, lanes[k]));
-    }
+  /// Drops what the first `count` lanes have taken so far.
+  static HWY_INLINE void forget(index_t count, total& low, total& high) {
+    const auto in_low = std::min(static_cast<std::size_t>(count), hn::Lanes(d));
+    low = hn::IfThenElse(hn::FirstN(d, in_low), start(), low);
+    high = hn::IfThenElse(hn::FirstN(d, static_cast<std::size_t>(count) - in_low), start(), high);
+  }
+
+  static HWY_INLINE void place_tail(const std::byte*, std::byte*) {}
+
+  static HWY_INLINE void finish(total low, total high, std::byte* state, index_t count) {
+    if constexpr (halves) low = rule::combine(d, low, high);
+#if HWY_TARGET != HWY_SCALAR
+    for (std::size_t width = hn::Lanes(d); width > 1; width /= 2)
+      low = rule::combine(d, hn::ConcatEven(d, low, low), hn::ConcatOdd(d, low, low));
+#endif
     using batch = state_batch<total_t<lane>>;
-    *reinterpret_cast<total_t<lane>*>(state) = hn::GetLane(total);
+    *reinterpret_cast<total_t<lane>*>(state) = hn::GetLane(low);
     *reinterpret_cast<total_t<lane>*>(state + offsetof(batch, spread)) = 0;
     *reinterpret_cast<double*>(state + offsetof(batch, count)) = static_cast<double>(count);
-  }
-
-  template <class Narrow>
-  static HWY_INLINE auto mask_for(Narrow narrow, hn::Mask<D> mask) {
-    if constexpr (sizeof(hn::TFromD<Narrow>) == sizeof(hn::TFromD<D>)) {
-      return hn::RebindMask(narrow, mask);
-    } else {
-      return to_mask(narrow, from_mask(D{}, mask));
-    }
   }
 };
 
@@ -130,42 +123,58 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   }
 
  private:
+  template <class Result>
+  using total = decltype(writer<Result>::start());
+
   template <bool ByRows>
   static HWY_INLINE void run_rows(const loop_call call) {
-    HWY_ALIGN std::byte spare[Inputs * row_start<D, ByRows>::spare_bytes];
+    HWY_ALIGN std::byte spare[Inputs * repeated_vectors * vector_bytes<D>];
     prefetch_run ahead = call.ahead;
     for (index_t row = 0; row < call.rows; ++row) {
       cursor<ByRows> cursors[std::size_t{Inputs}];
-      const row_start<D, ByRows> starts{call.operands + sizeof...(Results), row, cursors, spare};
+      index_t reach = call.columns;
+      const row_start<D, ByRows> starts{call.operands + sizeof...(Results), row, cursors, spare,
+                                        reach};
       (part<Shared>::start(starts), ...);
       (part<typename writer<Results>::computed>::start(starts), ...);
-      run_row(call, row, cursors, ahead, std::index_sequence_for<Results...>{},
-              writer<Results>::start()...);
+      run_row(call, row, cursors, reach, ahead, std::index_sequence_for<Results...>{},
+              writer<Results>::start()..., writer<Results>::start()...);
     }
   }
 
-  template <std::size_t... R, class... Totals>
-  static HWY_INLINE void run_row(const loop_call& call, index_t row, auto* cursors,
-                                 prefetch_run& ahead, std::index_sequence<R...>, Totals... totals) {
+  /// Goes through a row in stretches, within which one index serves all operands. The tail is a
+  /// whole vector that ends with the row. It is computed first and stored last, so that it reads
+  /// nothing that the loop has written.
+  template <std::size_t... R>
+  static HWY_INLINE void run_row(const loop_call& call, index_t row, auto* cursors, index_t reach,
+                                 prefetch_run& ahead, std::index_sequence<R...> each,
+                                 total<Results>... low, total<Results>... high) {
     constexpr std::make_index_sequence<std::size_t{Inputs}> each_input;
-    const D d;
-    const auto lanes = static_cast<index_t>(hn::Lanes(d));
+    const auto lanes = static_cast<index_t>(hn::Lanes(D{}));
+    const index_t whole = (call.columns - call.filler) & -lanes;
     const index_t last = call.columns - lanes;
-    std::byte* const to[] = {call.operands[R].data + row * call.operands[R].row_stride...};
-    auto seen = hn::FirstN(d, static_cast<std::size_t>(call.filler));
-    for (index_t column = 0;;) {
-      step<Totals...>::template run<R...>(scope<Shared...>{}, cursors, seen, to, column, totals...);
-      advance(cursors, lanes, each_input);
-      if constexpr (size.cost >= least_fetching_cost) ahead.fetch();
-      column += lanes;
-      if (HWY_LIKELY(column <= last)) continue;
-      if (HWY_LIKELY(column == call.columns)) break;
-      // The tail is a whole vector that ends with the row.
-      seen = hn::FirstN(d, static_cast<std::size_t>(column - last));
-      advance(cursors, last - column, each_input);
-      column = last;
+    const bool has_tail = whole != call.columns;
+    std::byte* const rows[] = {call.operands[R].data + row * call.operands[R].row_stride...};
+    HWY_ALIGN std::byte tails[sizeof...(R)][vector_bytes<D>];
+    std::byte* to[] = {(has_tail ? tails[R] : rows[R])...};
+    if (has_tail) advance(cursors, last, each_input);
+    for (index_t done = has_tail ? -lanes : 0, count = has_tail ? lanes : std::min(reach, whole);
+         ;) {
+      index_t i = 0;
+      do {
+        step(each, scope<Shared...>{}, cursors, i, to, low..., high...);
+        if constexpr (size.cost >= least_fetching_cost) ahead.fetch();
+      } while ((i += lanes) < count);
+      if ((done += count) == 0)
+        (writer<Results>::forget(whole - last + call.filler, low, high), ...);
+      if (done == whole) break;
+      advance(cursors, done == 0 ? -last : count, each_input);
+      ((to[R] = rows[R] + done * writer<Results>::column_stride), ...);
+      count = std::min(reach, whole - done);
     }
-    (writer<Results>::finish(totals, to[R], call.columns - call.filler), ...);
+    if (has_tail)
+      (writer<Results>::place_tail(tails[R], rows[R] + last * writer<Results>::column_stride), ...);
+    (writer<Results>::finish(low, high, rows[R], call.columns - call.filler), ...);
   }
 
   template <std::size_t... Input>
@@ -174,30 +183,28 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   }
 
   /// One vector of every result. Each call computes the first shared value that is still missing.
-  template <class... Totals>
-  struct step {
-    template <std::size_t... R, class Next, class... Later, class... Values>
-    static HWY_INLINE void run(scope<Next, Later...>, const auto* cursors, hn::Mask<D> seen,
-                               std::byte* const* to, index_t column, Totals&... totals,
-                               Values... values) {
-      run<R...>(scope<Later...>{}, cursors, seen, to, column, totals..., values...,
-                part<Next>::at(D{}, cursors, values...));
-    }
+  template <class Next, class... Later, class... Values>
+  static HWY_INLINE void step(auto each, scope<Next, Later...>, const auto* cursors, index_t i,
+                              std::byte* const* to, total<Results>&... low, total<Results>&... high,
+                              Values... values) {
+    step(each, scope<Later...>{}, cursors, i, to, low..., high..., values...,
+         part<Next>::at(D{}, cursors, i, values...));
+  }
 
-    template <std::size_t... R, class... Values>
-    static HWY_INLINE void run(scope<>, const auto* cursors, hn::Mask<D> seen, std::byte* const* to,
-                               index_t column, Totals&... totals, Values... values) {
-      write<R...>(seen, to, column, totals...,
-                  part<typename writer<Results>::computed>::at(D{}, cursors, values...)...);
-    }
+  template <class... Values>
+  static HWY_INLINE void step(auto each, scope<>, const auto* cursors, index_t i,
+                              std::byte* const* to, total<Results>&... low, total<Results>&... high,
+                              Values... values) {
+    write(each, i, to, low..., high...,
+          part<typename writer<Results>::computed>::at(D{}, cursors, i, values...)...);
+  }
 
-    /// Nothing is stored until everything is computed, since a result may replace an input.
-    template <std::size_t... R, class... Vectors>
-    static HWY_INLINE void write(hn::Mask<D> seen, std::byte* const* to, index_t column,
-                                 Totals&... totals, Vectors... x) {
-      (writer<Results>::take(x, seen, to[R], column, totals), ...);
-    }
-  };
+  /// Nothing is stored until everything is computed, since a result may replace an input.
+  template <std::size_t... R, class... Vectors>
+  static HWY_INLINE void write(std::index_sequence<R...>, index_t i, std::byte* const* to,
+                               total<Results>&... low, total<Results>&... high, Vectors... x) {
+    (writer<Results>::take(x, to[R], i, low, high), ...);
+  }
 };
 
 template <class Form>
