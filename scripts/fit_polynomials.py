@@ -190,13 +190,14 @@ TABLES = [
 
 def print_table(table: Table) -> None:
     print(f"/// {table.meaning}.")
-    print(f"template <class Real>\nstruct {table.name};\n")
+    print(f"struct {table.name} {{")
     for real in table.terms:
         coefficients, error = fit_rounded(table, real)
         literal = "{:.8e}F" if real == "float" else "{:.16e}"
         values = ", ".join(literal.format(float(c)) for c in coefficients)
-        print(f"template <>\nstruct {table.name}<{real}> {{  // weighted error {float(error):.1e}")
-        print(f"  static constexpr {real} terms[] = {{{values}}};\n}};\n")
+        print(f"  // Weighted error {float(error):.1e}")
+        print(f"  static constexpr {real} {real}s[] = {{{values}}};")
+    print("};\n")
 
 
 def main() -> None:

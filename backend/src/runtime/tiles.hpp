@@ -158,8 +158,6 @@ inline lookahead tile_walker::lookahead_for(const pass& of, const dims& position
 }
 
 inline index_t tile_walker::end_of(const limit& end, index_t entry) const {
-  // A statistic that pools an empty batch still has one cell, but no length to read.
-  if ((*plan_.of)[end.lengths].memory.shape[0] == 0) return 0;
   const auto* lengths = reinterpret_cast<const index_t*>(memory_.shared(plan_[end.lengths].offset));
   index_t result = 0;
   const bool overflows =

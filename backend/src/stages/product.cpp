@@ -214,8 +214,10 @@ operand add_product(builder& into, const padded_operand& a, const padded_operand
       type == dtype::float64
           ? static_cast<stage&>(into.make<product_stage<double>>(into, left, right, alpha, empty))
           : into.make<product_stage<float>>(into, left, right, alpha, empty);
-  pad_product(product, a, m, k);
-  pad_product(product, b, k, n);
+  if (!empty) {
+    pad_product(product, a, m, k);
+    pad_product(product, b, k, n);
+  }
   left.shape.erase(k);
   return into.add(product, type, left.shape);
 }

@@ -221,7 +221,8 @@ class statistic_stage final : public stage {
 operand add_cells(builder& into, const padded_operand& x, const cell_layout& cells,
                   const cell_output& output, bool merges = false) {
   stage& added = into.make<statistic_stage>(x, cells, output, merges);
-  for (const limit& padding : x.padding) added.pad(padding);
+  // An empty batch still has a cell, but no length to read.
+  for (const limit& padding : cells.empty ? per_axis<limit>{} : x.padding) added.pad(padding);
   return into.add(added, output.type(), output.shape(cells), output.element_bytes());
 }
 

@@ -62,13 +62,7 @@ struct register_tile {
   static HWY_INLINE void write(const gemm_block<T>& block, hn::Vec<D> sum, T* to, index_t count) {
     const D d;
     const auto alpha = hn::Set(d, block.alpha);
-    if (count >= lanes_of(d)) {
-      hn::StoreU(block.add ? hn::MulAdd(sum, alpha, hn::LoadU(d, to)) : hn::Mul(sum, alpha), d, to);
-    } else {
-      store_first(block.add ? hn::MulAdd(sum, alpha, load_first(d, to, count, hn::Zero(d)))
-                            : hn::Mul(sum, alpha),
-                  d, to, count);
-    }
+    store_up_to(block.add ? hn::MulAdd(sum, alpha, load_up_to(d, to, count)) : hn::Mul(sum, alpha), d, to, count);
   }
 
   static HWY_INLINE void multiply(const gemm_block<T>& block, const T* a, const T* b, T* c,

@@ -23,11 +23,9 @@ T larger(T a, std::type_identity_t<T> b) {
   return a >= b || std::isnan(static_cast<double>(a)) ? a : b;
 }
 
-#define WEFT_UNWRAP(...) __VA_ARGS__
 #define WEFT_OP(function, rule, cost, operands, vector, textbook, ...) \
   auto formula(function##_op, WEFT_UNWRAP operands) { return textbook; }
 #include <weft/ops/elementwise/table.inc>
-#undef WEFT_UNWRAP
 
 /// The type in which a formula on integers gives the right low bits: it wraps, or has the room.
 __extension__ template <class T>

@@ -5,18 +5,12 @@
 namespace weft::detail::coefficients {
 
 /// exp(r) = 1 + r + r^2 P(r) for |r| <= ln 2.
-template <class Real>
-struct exp;
-
-template <>
-struct exp<float> {  // weighted error 1.5e-08
-  static constexpr float terms[] = {5.00000358e-01F, 1.66666180e-01F, 4.16612290e-02F,
+struct exp {
+  // Weighted error 1.5e-08
+  static constexpr float floats[] = {5.00000358e-01F, 1.66666180e-01F, 4.16612290e-02F,
                                     8.33593495e-03F, 1.41047768e-03F, 1.96297406e-04F};
-};
-
-template <>
-struct exp<double> {  // weighted error 1.0e-17
-  static constexpr double terms[] = {
+  // Weighted error 1.0e-17
+  static constexpr double doubles[] = {
       4.9999999999999928e-01, 1.6666666666666938e-01, 4.1666666666702157e-02,
       8.3333333332697296e-03, 1.3888888883567198e-03, 1.9841269892901096e-04,
       2.4801590835273117e-05, 2.7557300616378410e-06, 2.7556156811418235e-07,
@@ -24,38 +18,26 @@ struct exp<double> {  // weighted error 1.0e-17
 };
 
 /// 2^r = 1 + r P(r) for |r| <= 1/2.
-template <class Real>
-struct exp2;
-
-template <>
-struct exp2<float> {  // weighted error 9.3e-08
-  static constexpr float terms[] = {6.93147004e-01F, 2.40222469e-01F, 5.55071086e-02F,
+struct exp2 {
+  // Weighted error 9.3e-08
+  static constexpr float floats[] = {6.93147004e-01F, 2.40222469e-01F, 5.55071086e-02F,
                                     9.67129134e-03F, 1.32695260e-03F};
 };
 
 /// exp(r) = (R + r) / (R - r), with R = 2 + r^2 P(r^2), for |r| <= ln 2 / 2.
-template <class Real>
-struct exp_ratio;
-
-template <>
-struct exp_ratio<float> {  // weighted error 5.2e-10
-  static constexpr float terms[] = {1.66666180e-01F, -2.76601012e-03F};
-};
-
-template <>
-struct exp_ratio<double> {  // weighted error 1.8e-19
-  static constexpr double terms[] = {1.6666666666666555e-01, -2.7777777776695797e-03,
+struct exp_ratio {
+  // Weighted error 5.2e-10
+  static constexpr float floats[] = {1.66666180e-01F, -2.76601012e-03F};
+  // Weighted error 1.8e-19
+  static constexpr double doubles[] = {1.6666666666666555e-01, -2.7777777776695797e-03,
                                      6.6137562498698818e-05, -1.6533836815696033e-06,
                                      4.1360329775327628e-08};
 };
 
 /// exp(r) = 1 + r + r^2 / 2 + r^3 P(r) for |r| <= ln 2.
-template <class Real>
-struct precise_exp;
-
-template <>
-struct precise_exp<double> {  // weighted error 2.8e-19
-  static constexpr double terms[] = {
+struct precise_exp {
+  // Weighted error 2.8e-19
+  static constexpr double doubles[] = {
       1.6666666666666657e-01, 4.1666666666666935e-02, 8.3333333333369380e-03,
       1.3888888888833920e-03, 1.9841269836584153e-04, 2.4801587342093129e-05,
       2.7557322040354158e-06, 2.7557305645836404e-07, 2.5051248313221041e-08,
@@ -63,47 +45,32 @@ struct precise_exp<double> {  // weighted error 2.8e-19
 };
 
 /// 2 atanh(s) = 2 s + s^3 P(s^2) for |s| <= 0.1716.
-template <class Real>
-struct log;
-
-template <>
-struct log<float> {  // weighted error 8.1e-10
-  static constexpr float terms[] = {6.66667759e-01F, 3.99775833e-01F, 2.98708081e-01F};
-};
-
-template <>
-struct log<double> {  // weighted error 1.2e-18
-  static constexpr double terms[] = {6.6666666666667340e-01, 3.9999999999416541e-01,
+struct log {
+  // Weighted error 8.1e-10
+  static constexpr float floats[] = {6.66667759e-01F, 3.99775833e-01F, 2.98708081e-01F};
+  // Weighted error 1.2e-18
+  static constexpr double doubles[] = {6.6666666666667340e-01, 3.9999999999416541e-01,
                                      2.8571428742065680e-01, 2.2222198599966472e-01,
                                      1.8183563170429620e-01, 1.5314075443569342e-01,
                                      1.4795738485648213e-01};
 };
 
 /// 2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2) for |s| <= 0.1716.
-template <class Real>
-struct precise_log;
-
-template <>
-struct precise_log<double> {  // weighted error 7.6e-23
-  static constexpr double terms[] = {3.9999999999999980e-01, 2.8571428571443841e-01,
+struct precise_log {
+  // Weighted error 7.6e-23
+  static constexpr double doubles[] = {3.9999999999999980e-01, 2.8571428571443841e-01,
                                      2.2222222217789628e-01, 1.8181818844022579e-01,
                                      1.5384558425464998e-01, 1.3336264654075949e-01,
                                      1.1675776894038226e-01, 1.1981790197388346e-01};
 };
 
 /// tanh(x) = x + x^3 P(x^2) for |x| <= 0.625.
-template <class Real>
-struct tanh;
-
-template <>
-struct tanh<float> {  // weighted error 4.2e-09
-  static constexpr float terms[] = {-3.33332837e-01F, 1.33314833e-01F, -5.37427738e-02F,
+struct tanh {
+  // Weighted error 4.2e-09
+  static constexpr float floats[] = {-3.33332837e-01F, 1.33314833e-01F, -5.37427738e-02F,
                                     2.06480622e-02F, -5.71406353e-03F};
-};
-
-template <>
-struct tanh<double> {  // weighted error 9.6e-18
-  static constexpr double terms[] = {
+  // Weighted error 9.6e-18
+  static constexpr double doubles[] = {
       -3.3333333333332876e-01, 1.3333333333264674e-01,  -5.3968253932368253e-02,
       2.1869487599326744e-02,  -8.8632212844881302e-03, 3.5919912891551522e-03,
       -1.4549690276942451e-03, 5.8634773691993271e-04,  -2.2862364281832576e-04,
@@ -111,19 +78,13 @@ struct tanh<double> {  // weighted error 9.6e-18
 };
 
 /// erf(x) = x + x P(x^2) for |x| <= 1.
-template <class Real>
-struct erf;
-
-template <>
-struct erf<float> {  // weighted error 1.3e-09
-  static constexpr float terms[] = {1.28379166e-01F,  -3.76126289e-01F, 1.12836182e-01F,
+struct erf {
+  // Weighted error 1.3e-09
+  static constexpr float floats[] = {1.28379166e-01F,  -3.76126289e-01F, 1.12836182e-01F,
                                     -2.68551260e-02F, 5.19073335e-03F,  -8.03075032e-04F,
                                     7.92030332e-05F};
-};
-
-template <>
-struct erf<double> {  // weighted error 1.5e-17
-  static constexpr double terms[] = {
+  // Weighted error 1.5e-17
+  static constexpr double doubles[] = {
       1.2837916709551256e-01,  -3.7612638903183337e-01, 1.1283791670936523e-01,
       -2.6866170641863446e-02, 5.2239775957593319e-03,  -8.5483254304165952e-04,
       1.2055278667243948e-04,  -1.4924427282330338e-05, 1.6443643479359672e-06,
@@ -131,19 +92,13 @@ struct erf<double> {  // weighted error 1.5e-17
 };
 
 /// erf(x) = 1 - exp(P(x - 1)) for 1 <= x <= 6.
-template <class Real>
-struct erf_tail;
-
-template <>
-struct erf_tail<float> {  // weighted error 8.1e-09
-  static constexpr float terms[] = {-1.84960556e+00F, -2.63896275e+00F, -8.43172371e-01F,
+struct erf_tail {
+  // Weighted error 8.1e-09
+  static constexpr float floats[] = {-1.84960556e+00F, -2.63896275e+00F, -8.43172371e-01F,
                                     -4.12622392e-02F, 9.45284497e-03F,  -1.48129684e-03F,
                                     9.02020620e-05F};
-};
-
-template <>
-struct erf_tail<double> {  // weighted error 3.3e-17
-  static constexpr double terms[] = {
+  // Weighted error 3.3e-17
+  static constexpr double doubles[] = {
       -1.8496055099332485e+00, -2.6389675142347189e+00, -8.4310725636250849e-01,
       -4.1561097960332340e-02, 1.0033824486383730e-02,  -1.9778968408315765e-03,
       2.3729868984347679e-04,  2.6345105656926729e-05,  -2.7293119773999686e-05,
@@ -153,23 +108,17 @@ struct erf_tail<double> {  // weighted error 3.3e-17
 };
 
 /// Phi(-a) = 2^P(a) for 0 <= a <= 6, loosely where Phi is tiny.
-template <class Real>
-struct log2_normal_tail;
-
-template <>
-struct log2_normal_tail<float> {  // weighted error 6.0e-08
-  static constexpr float terms[] = {-9.99999881e-01F, -1.15111089e+00F, -4.59160626e-01F,
+struct log2_normal_tail {
+  // Weighted error 6.0e-08
+  static constexpr float floats[] = {-9.99999881e-01F, -1.15111089e+00F, -4.59160626e-01F,
                                     -5.26463650e-02F, 7.29098544e-03F,  -3.19200597e-04F,
                                     -1.07559812e-04F, 2.22124563e-05F,  -1.35444543e-06F};
 };
 
 /// Phi(-a) = exp(-a^2 / 2) P((a - 4) / (a + 4)) / (a + 4) for 0 <= a <= 39.
-template <class Real>
-struct normal_tail;
-
-template <>
-struct normal_tail<double> {  // weighted error 3.0e-17
-  static constexpr double terms[] = {
+struct normal_tail {
+  // Weighted error 3.0e-17
+  static constexpr double doubles[] = {
       7.5528513041575152e-01,  -6.0789664197189208e-01, 3.8713740074221242e-01,
       -1.8652185795965937e-01, 6.0396574890927382e-02,  -7.5401889666198317e-03,
       -3.4796923656120731e-03, 1.6308184554780253e-03,  1.3334428107915515e-04,

@@ -65,9 +65,15 @@ HWY_INLINE hn::Vec<D> at_most(D d, hn::Vec<D> x, double limit) {
 }
 
 /// Horner's rule over a table from coefficients.hpp, from the term `First` upwards.
-template <template <class> class Table, std::size_t First = 0, class D>
+template <class Table, std::size_t First = 0, class D>
 HWY_INLINE hn::Vec<D> polynomial(D d, hn::Vec<D> x) {
-  constexpr auto& terms = Table<hn::TFromD<D>>::terms;
+  constexpr auto& terms = []() -> auto& {
+    if constexpr (is_float_tag<D>) {
+      return Table::floats;
+    } else {
+      return Table::doubles;
+    }
+  }();
   if constexpr (First + 1 == sizeof terms / sizeof terms[0]) {
     return hn::Set(d, terms[First]);
   } else {

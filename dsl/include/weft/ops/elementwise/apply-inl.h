@@ -15,13 +15,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::HWY_NAMESPACE {
 
-#define WEFT_UNWRAP(...) __VA_ARGS__
 #define WEFT_OP(function, rule, cost, operands, vector, ...)                                    \
   HWY_INLINE auto apply(target, function##_op, [[maybe_unused]] auto d, WEFT_UNWRAP operands) { \
     return vector;                                                                              \
   }
 #include <weft/ops/elementwise/table.inc>
-#undef WEFT_UNWRAP
 
 template <class Function, class D, class... Vs>
 HWY_INLINE auto apply(target, const scalar_op<Function>& op, D d, Vs... operands) {

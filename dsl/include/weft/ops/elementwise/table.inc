@@ -6,6 +6,8 @@
 // ones or zeros. The formula is the textbook's, for `weft::reference`. Each op gets a tag `name_op`,
 // a function and an adaptor.
 
+#define WEFT_UNWRAP(...) __VA_ARGS__
+
 WEFT_OP(add, arithmetic, 1, (auto a, auto b), hn::Add(a, b), a + b)
 WEFT_OP(subtract, arithmetic, 1, (auto a, auto b), hn::Sub(a, b), a - b)
 WEFT_OP(multiply, arithmetic, 1, (auto a, auto b), hn::Mul(a, b), a * b)
@@ -67,4 +69,5 @@ WEFT_OP(standardize, real, 2, (auto x, auto centre, auto scale, auto offset),
 #endif
 
 #undef WEFT_OP
+#undef WEFT_UNWRAP
 #undef WEFT_FUNCTIONS_ONLY
