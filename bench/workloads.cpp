@@ -46,6 +46,7 @@ void add_pipelines() {
                           against_outsiders(1.2));
   add_workload<conv_norm_gelu>("conv_norm_gelu", {4, 16000, 512}, {1.2});
   add_workload<attention>("attention_padded", {8, 8, 256, 64}, {1.7});
+  add_workload<attention>("attention_long", {1, 12, 4096, 64, false}, against_outsiders(1.0));
 }
 
 template <class Gradient>
@@ -170,6 +171,8 @@ void add_workloads() {
   add_elementwise();
   add_products<float>("f32");
   add_products<double>("f64");
+  add_workload<plain_gemm<float>>("gemm_f32_48x4096_nt", {48, 4096, 4096, false, true},
+                                  {0.95, {"onednn", "openblas", "eigen"}});
   sweep_group_widths();
   sweep_odd_sizes();
   sweep_short_axes();

@@ -1,4 +1,5 @@
-// The cliff finder: races weft against plain loops on awkward shapes, and lists where it does worst.
+// The cliff finder: races weft against plain loops on awkward shapes, and lists where it does
+// worst.
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
@@ -25,12 +26,15 @@ void summarize(std::span<const outcome> rows) {
   double logarithms = 0;
   for (const outcome& each : rows) logarithms += std::log(each.ratio);
   const auto is_slow = [](const outcome& each) { return each.ratio < least_ratio; };
-  std::cout << std::setprecision(2) << "geometric mean " << std::exp(logarithms / static_cast<double>(rows.size()))
-            << "; " << std::ranges::count_if(rows, is_slow) << " of " << rows.size() << " under " << least_ratio << '\n';
+  std::cout << std::setprecision(2) << "geometric mean "
+            << std::exp(logarithms / static_cast<double>(rows.size())) << "; "
+            << std::ranges::count_if(rows, is_slow) << " of " << rows.size() << " under "
+            << least_ratio << '\n';
 }
 
 /// A race's name ends with its seed, from which `--seed` and `--draws=1` repeat it.
-std::vector<outcome> run_all(const std::vector<kind>& kinds, const std::string& filter, unsigned seed, unsigned draws) {
+std::vector<outcome> run_all(const std::vector<kind>& kinds, const std::string& filter,
+                             unsigned seed, unsigned draws) {
   std::vector<outcome> outcomes;
   for (const kind& each : kinds) {
     if (!each.name.starts_with(filter)) continue;
@@ -47,7 +51,8 @@ int run(int count, char** arguments) {
   unsigned seed = 1, draws = 20;
   std::size_t listed = 20;
   std::string filter;
-  CLI::App flags("Races weft against plain loops, on one thread. A ratio is the loop's time over weft's.");
+  CLI::App flags(
+      "Races weft against plain loops, on one thread. A ratio is the loop's time over weft's.");
   flags.add_option("kind", filter, "Run only the kinds whose names start so");
   flags.add_option("--seed", seed, "The seed of each kind's first shape")->capture_default_str();
   flags.add_option("--draws", draws, "Shapes for each kind")->capture_default_str();
@@ -61,12 +66,17 @@ int run(int count, char** arguments) {
     const std::span worst = std::span(drawn).first(std::min(listed, drawn.size()));
     std::ranges::sort(drawn, std::greater{}, &outcome::scratch_bytes);
     print("Largest scratch", worst.first(std::min<std::size_t>(worst.size(), 3)));
-    std::ranges::sort(drawn, {}, [](const outcome& each) { return std::pair(each.is_right, each.ratio); });
+    std::ranges::sort(drawn, {},
+                      [](const outcome& each) { return std::pair(each.is_right, each.ratio); });
     print("Worst ratios", worst);
     summarize(drawn);
   }
-  if (fixed.empty() && drawn.empty()) throw std::runtime_error("nothing to run for \"" + filter + '"');
-  return std::ranges::all_of(fixed, &outcome::is_right) && std::ranges::all_of(drawn, &outcome::is_right) ? 0 : 1;
+  if (fixed.empty() && drawn.empty())
+    throw std::runtime_error("nothing to run for \"" + filter + '"');
+  return std::ranges::all_of(fixed, &outcome::is_right) &&
+                 std::ranges::all_of(drawn, &outcome::is_right)
+             ? 0
+             : 1;
 }
 
 }  // namespace

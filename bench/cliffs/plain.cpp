@@ -162,7 +162,8 @@ void variance(grid out, grid x, int axis) {
   each_line(x, [&](index_t i, index_t j) {
     const float mean = mean_of(x, i, j, x.shape[2]);
     float squares = 0;
-    for (index_t k = 0; k < x.shape[2]; ++k) squares += (at(x, i, j, k) - mean) * (at(x, i, j, k) - mean);
+    for (index_t k = 0; k < x.shape[2]; ++k)
+      squares += (at(x, i, j, k) - mean) * (at(x, i, j, k) - mean);
     at(out, i, j, 0) = squares / static_cast<float>(x.shape[2]);
   });
 }
@@ -180,12 +181,14 @@ void softmax(grid out, grid x, int axis) {
   each_line(x, [&](index_t i, index_t j) {
     float best = -INFINITY, total = 0;
     for (index_t k = 0; k < x.shape[2]; ++k) best = larger(at(x, i, j, k), best);
-    for (index_t k = 0; k < x.shape[2]; ++k) total += at(out, i, j, k) = std::exp(at(x, i, j, k) - best);
+    for (index_t k = 0; k < x.shape[2]; ++k)
+      total += at(out, i, j, k) = std::exp(at(x, i, j, k) - best);
     for (index_t k = 0; k < x.shape[2]; ++k) at(out, i, j, k) /= total;
   });
 }
 
-void max_pool(grid out, grid x, index_t size, index_t step) {
+void max_pool(grid out, grid x) {
+  constexpr index_t size = 3, step = 2;
   float* next = out.data;
   each(out, [&](index_t c, index_t i, index_t j) {
     const float* corner = x.data + (c * x.shape[1] + i * step) * x.shape[2] + j * step;
@@ -198,7 +201,7 @@ void max_pool(grid out, grid x, index_t size, index_t step) {
 }
 
 void depthwise(grid out, grid x, grid weights) {
-  const index_t size = weights.shape[2];
+  constexpr index_t size = 3;
   float* next = out.data;
   each_line(out, [&](index_t c, index_t i) {
     const float* row = x.data + (c * x.shape[1] + i) * x.shape[2];
@@ -221,7 +224,8 @@ void moving_sum(float* out, const float* x, index_t count, index_t size) {
   }
 }
 
-void gather_rows(float* out, const float* table, const std::int32_t* indices, index_t count, index_t width) {
+void gather_rows(float* out, const float* table, const std::int32_t* indices, index_t count,
+                 index_t width) {
   for (index_t i = 0; i < count; ++i) {
     for (index_t k = 0; k < width; ++k) out[i * width + k] = table[indices[i] * width + k];
   }

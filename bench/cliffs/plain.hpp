@@ -38,11 +38,12 @@ void variance(grid out, grid x, int axis);
 void centre(grid out, grid x, int axis);
 void softmax(grid out, grid x, int axis);
 
-// Row-major memory.
-void max_pool(grid out, grid x, index_t size, index_t step);
+// Row-major memory. Windows of two axes are 3 by 3, which the compiler knows.
+void max_pool(grid out, grid x);
 void depthwise(grid out, grid x, grid weights);
 void moving_sum(float* out, const float* x, index_t count, index_t size);
-void gather_rows(float* out, const float* table, const std::int32_t* indices, index_t count, index_t width);
+void gather_rows(float* out, const float* table, const std::int32_t* indices, index_t count,
+                 index_t width);
 void scale_by_powers(float* out, const float* x, const float* row, index_t rows, index_t columns);
 void twice_plus_one(float* out, const float* x, index_t count);
 bool any(const bool* x, index_t count);

@@ -29,7 +29,9 @@ class race {
   race(std::string name, unsigned seed) : name_(std::move(name)), random_(seed) {}
 
   /// From `low` to `high`, both included.
-  index_t draw(index_t low, index_t high) { return std::uniform_int_distribution(low, high)(random_); }
+  index_t draw(index_t low, index_t high) {
+    return std::uniform_int_distribution(low, high)(random_);
+  }
   int draw_axis(int first = 0);
   /// Axes of 1 to 10 or of an odd size, and a huge one that brings the volume to about `elements`.
   triple draw_shape(index_t elements = 200'000);

@@ -60,13 +60,15 @@ outcome dot_products(race& r) {
   const grid x = r.draw_input(r.draw_shape()), y = partner(r, x);
   const int axis = r.draw_axis();
   const grid out = r.output(with(x.shape, axis, 1));
-  return r.run(sum(view_of(x) * view_of(y), axes(axis)), [&] { plain::sum_of_products(out, x, y); });
+  return r.run(sum(view_of(x) * view_of(y), axes(axis)),
+               [&] { plain::sum_of_products(out, x, y); });
 }
 
 outcome centring(race& r) {
   const grid x = r.draw_input(r.draw_shape()), out = r.output(x.shape);
   const int axis = r.draw_axis();
-  return r.run(view_of(x) - mean(view_of(x), axes(axis), keepdims), [&] { plain::centre(out, x, axis); });
+  return r.run(view_of(x) - mean(view_of(x), axes(axis), keepdims),
+               [&] { plain::centre(out, x, axis); });
 }
 
 outcome softmaxes(race& r) {
@@ -120,7 +122,8 @@ outcome gathering(race& r) {
   const grid x = r.draw_input(with(shape, axis, r.draw(1, extent_of(out, axis))));
   const auto indices = r.integers(extent_of(out, axis), extent_of(x, axis) - 1);
   r.note(std::to_string(indices.size()) + " indices");
-  return r.run(gather(view_of(x), indices, {.axis = axis}), [&] { plain::gather(out, x, indices.data(), axis); });
+  return r.run(gather(view_of(x), indices, {.axis = axis}),
+               [&] { plain::gather(out, x, indices.data(), axis); });
 }
 
 outcome joining(race& r) {
@@ -128,14 +131,16 @@ outcome joining(race& r) {
   const int axis = r.draw_axis();
   const grid y = r.draw_input(with(x.shape, axis, r.draw(1, extent_of(x, axis))));
   const grid out = r.output(with(x.shape, axis, extent_of(x, axis) + extent_of(y, axis)));
-  return r.run(concat(view_of(x), view_of(y), {.axis = axis}), [&] { plain::concat(out, x, y, axis); });
+  return r.run(concat(view_of(x), view_of(y), {.axis = axis}),
+               [&] { plain::concat(out, x, y, axis); });
 }
 
 outcome masking(race& r) {
   const grid x = r.draw_input(r.draw_shape()), out = r.output(x.shape);
   const int axis = r.draw_axis(1);
   const auto lengths = r.integers(x.shape[0], extent_of(x, axis));
-  return r.run(sequence_mask(view_of(x), lengths, {.axis = axis}), [&] { plain::mask(out, x, lengths.data(), axis); });
+  return r.run(sequence_mask(view_of(x), lengths, {.axis = axis}),
+               [&] { plain::mask(out, x, lengths.data(), axis); });
 }
 
 outcome ragged_means(race& r) {
@@ -160,12 +165,24 @@ outcome window_maxima(race& r) {
 }  // namespace
 
 std::vector<kind> random_kinds() {
-  return {{"copy", copying},        {"x * y + 1", arithmetic},   {"exp", exponential},
-          {"sum", summing},         {"max, keeping", max_of_the_others}, {"variance", spread},
-          {"sum(x * y)", dot_products}, {"x - mean(x)", centring}, {"softmax", softmaxes},
-          {"group_norm", group_norms}, {"batch_norm", batch_norms}, {"gemm2", products},
-          {"relu(gemm2 + bias)", dense_layers}, {"gather", gathering}, {"concat", joining},
-          {"sequence_mask", masking}, {"ragged mean", ragged_means}, {"max of windows", window_maxima}};
+  return {{"copy", copying},
+          {"x * y + 1", arithmetic},
+          {"exp", exponential},
+          {"sum", summing},
+          {"max, keeping", max_of_the_others},
+          {"variance", spread},
+          {"sum(x * y)", dot_products},
+          {"x - mean(x)", centring},
+          {"softmax", softmaxes},
+          {"group_norm", group_norms},
+          {"batch_norm", batch_norms},
+          {"gemm2", products},
+          {"relu(gemm2 + bias)", dense_layers},
+          {"gather", gathering},
+          {"concat", joining},
+          {"sequence_mask", masking},
+          {"ragged mean", ragged_means},
+          {"max of windows", window_maxima}};
 }
 
 }  // namespace cliffs

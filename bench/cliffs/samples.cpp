@@ -12,7 +12,7 @@ auto matrix(const grid& x) { return reshape(view_of(x), {-1, x.shape[2]}); }
 outcome max_pool(race& r) {
   const grid x = r.dense_input({512, 113, 113}), out = r.output({512, 56, 56});
   return r.run(max(view_of(x) | windows(1, 3, 2) | windows(2, 3, 2), axes(3, 4)),
-               [&] { plain::max_pool(out, x, 3, 2); });
+               [&] { plain::max_pool(out, x); });
 }
 
 outcome depthwise(race& r) {
@@ -97,7 +97,8 @@ outcome many_sinks(race& r) {
   sinks.reserve(count);
   for (index_t k = 0; k < count; ++k) sinks.push_back(row(k));
   return r.run(prepare(one_thread, sinks), [&] {
-    for (index_t k = 0; k < count; ++k) plain::twice_plus_one(out.data + k * size, x.data + k * size, size);
+    for (index_t k = 0; k < count; ++k)
+      plain::twice_plus_one(out.data + k * size, x.data + k * size, size);
   });
 }
 

@@ -9,8 +9,9 @@ namespace bench {
 struct attention : array_problem<float> {
   struct spec {
     index_t batch, heads, steps, depth;
+    bool padded = true;
 
-    spec small() const { return {few(batch, 2), few(heads, 2), few(steps), depth}; }
+    spec small() const { return {few(batch, 2), few(heads, 2), few(steps), depth, padded}; }
   };
 
   explicit attention(const spec& s)
@@ -20,7 +21,7 @@ struct attention : array_problem<float> {
         q(out.size(), {1, 2}),
         k(out.size(), {2, 2}),
         v(out.size(), {3}),
-        keys(s.batch, s.steps, true) {}
+        keys(s.batch, s.steps, s.padded) {}
 
   /// Heads are numbered through the whole batch.
   index_t head_count() const { return shape.batch * shape.heads; }

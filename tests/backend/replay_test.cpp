@@ -31,10 +31,11 @@ struct masked_doubling {
 };
 
 TEST_CASE("a small plan keeps its calls, unless they are too many", "[core]") {
-  const index_t rows = GENERATE(3, 300);
+  const index_t rows = GENERATE(3, 50);
   masked_doubling rig(rows);
   for (int row = 0; row < rows; ++row) rig.lengths(row) = row % 21;
-  const auto sink = into(rig.out, rig.x * 2 | sequence_mask(rig.lengths, {.axis = 1}));
+  // A norm makes calls of its own for each length.
+  const auto sink = into(rig.out, layer_norm(ragged(rig.x, rig.lengths, 1), 2, 1));
   const auto schedule =
       detail::make_plan({.threads = 1}, detail::purpose::run_often,
                         [&](detail::builder& graph) { detail::lower_sinks(graph, sink); });

@@ -62,7 +62,8 @@ class tree_grower {
         &tree_grower::elementwise, &tree_grower::elementwise, &tree_grower::viewed,
         &tree_grower::viewed,      &tree_grower::copied,      &tree_grower::masked,
         &tree_grower::masked,      &tree_grower::product,     &tree_grower::product,
-        &tree_grower::reduced,     &tree_grower::grouped,     &tree_grower::normalized};
+        &tree_grower::reduced,     &tree_grower::grouped,     &tree_grower::normalized,
+        &tree_grower::triangular,  &tree_grower::layered};
     const tree result = depth <= 0 ? leaf(shape) : (this->*random_.among(steps))(shape, depth - 1);
     for (const double each : result.op().expected) largest = std::max(largest, std::abs(each));
     return grown_.emplace_back(result);
@@ -281,6 +282,34 @@ class tree_grower {
         default: return hide(softmax(x, {parameters.axis}));
       }
     });
+  }
+
+  tree triangular(const shape3& shape, int depth) {
+    const index_t offset = random_.between(-shape[1], shape[2]);
+    if (random_.one_in(2)) {
+      const tree x = grow(shape, depth);
+      if (random_.one_in(2))
+        return hide(softmax(causal(padded(x, any_axis()), offset), {any_axis()}));
+      return hide(broadcast_to(mean(causal(x, offset), axes(any_axis()), keepdims), shape));
+    }
+    const index_t terms = std::min(redrawn(shape, 2)[2], redrawn(shape, 1)[1]);
+    const tree a = grow({shape[0], shape[1], terms}, depth);
+    const tree b = grow({shape[0], terms, shape[2]}, depth);
+    const gemm2_params parameters{.alpha = 1 / std::sqrt(static_cast<double>(terms + 1))};
+    if (random_.one_in(4)) return hide(gemm2(a, causal(b, offset), parameters));
+    return hide(gemm2(causal(a, offset), b, parameters));
+  }
+
+  /// Two products with a layer between them that is deep enough to be summed in pieces.
+  tree layered(const shape3& shape, int depth) {
+    const index_t width = random_.among({3, 520, 1100});
+    if (shape[0] * shape[1] * (shape[2] + 8) > 300 || shape[2] > 10) return grow(shape, depth);
+    const tree x = grow(shape, depth);
+    const tree up = leaf({1, shape[2], width}), down = leaf({1, width, shape[2]});
+    const tree wide = grown_.emplace_back(hide(gemm2(x, up, {.alpha = 0.3})));
+    const tree active = grown_.emplace_back(hide(wide * sigmoid(wide)));
+    const tree y = hide(gemm2(active, down, {.alpha = 0.03}));
+    return random_.one_in(2) ? y : hide(x - y);
   }
 
   dice& random_;

@@ -95,6 +95,11 @@ void check_passes(const schedule& plan) {
           "checks run before anything is written");
   for_each_edge(plan, [&](const stage& producer, const stage& reader, value_id) {
     require(plan[producer].pass <= plan[reader].pass, "no pass reads from a later one");
+    if (plan[producer].pass != plan[reader].pass || !plan.pass_of(reader).has_summed_loop()) return;
+    const bool sums = plan[producer].cuts.back().axis == producer.wishes.summed_axis;
+    require(plan[producer].runs() == turn::first ||
+                plan[reader].runs() == (sums ? turn::last : plan[producer].runs()),
+            "around a summed loop, only what is complete is read");
   });
 }
 
@@ -114,9 +119,9 @@ void check_tiles(const schedule& plan) {
     for (int k = 0; k < each.loops.rank(); ++k) {
       require(each.loops[k].tile >= 1, "a tile is not empty");
       for (const stage* member : each.stages) {
-        const auto [axis, unit] = plan[*member].cuts[k];
-        const bool is_whole = each.loops[k].tile >= each.loops[k].count;
-        require(is_whole || each.loops[k].tile * unit % member->wishes.granule[axis] == 0,
+        const auto [axis, unit, runs] = plan[*member].cuts[k];
+        const bool is_whole = each.loops[k].tile >= each.loops[k].count || runs != turn::every;
+        require(is_whole || each.loops[k].tile * unit % member->wishes.granule_on(axis) == 0,
                 "a tile holds whole granules");
       }
     }

@@ -33,13 +33,14 @@ builder::builder(std::pmr::memory_resource* arena, target_id target, purpose int
       stored(arena),
       graph_(arena, target),
       stages_(arena),
+      shareable_(arena),
+      inputs_(arena),
       scalars_(arena),
       lowered_(arena) {
   graph_.values.reserve(typical_count);
   graph_.inputs.reserve(typical_count);
   graph_.owners.reserve(typical_count);
   stages_.reserve(typical_count);
-  lowered_.reserve(typical_count);
 }
 
 operand builder::add(stage& added, dtype type, const dims& shape, index_t element_bytes) {
@@ -47,12 +48,13 @@ operand builder::add(stage& added, dtype type, const dims& shape, index_t elemen
   if (const stage* twin = find_twin(added, type, shape)) return whole(twin->outputs[0].value);
   added.outputs[0].value = add_computed(type, shape, element_bytes);
   connect(added);
+  shareable_.add(key_of_reads(added.inputs), &added);
   return whole(added.outputs[0].value);
 }
 
 const stage* builder::find_twin(const stage& added, dtype type, const dims& shape) const {
   const auto is_twin = [&](const stage* other) {
-    if (other == nullptr || typeid(*other) != typeid(added)) return false;
+    if (typeid(*other) != typeid(added)) return false;
     const value& result = graph_[other->outputs[0].value];
     return other->domain == added.domain && other->outputs[0].map == added.outputs[0].map &&
            result.memory.type == type && result.memory.shape == shape &&
@@ -60,11 +62,8 @@ const stage* builder::find_twin(const stage& added, dtype type, const dims& shap
            std::ranges::equal(other->inputs, added.inputs, &port::same_access) &&
            added.equals(*other);
   };
-  const auto among = [&](const auto& candidates) -> const stage* {
-    const auto found = std::ranges::find_if(candidates, is_twin);
-    return found == candidates.end() ? nullptr : *found;
-  };
-  return added.inputs.empty() ? among(stages_) : among(graph_[added.inputs[0].value].readers);
+  const stage* const* found = shareable_.find(key_of_reads(added.inputs), is_twin);
+  return found == nullptr ? nullptr : *found;
 }
 
 void builder::connect(stage& added) {
@@ -94,7 +93,8 @@ void builder::connect(stage& added) {
 
 value_id builder::add_value(const array_ref& memory, origin from, index_t element_bytes) {
   graph_.values.push_back({memory, element_bytes > 0 ? element_bytes : size_of(memory.type), from,
-                           std::pmr::vector<const stage*>(graph_.arena())});
+                           std::pmr::vector<const stage*>(graph_.arena()),
+                           std::pmr::vector<value_id>(graph_.arena())});
   return graph_.value_count() - 1;
 }
 
@@ -112,6 +112,14 @@ operand builder::whole(value_id id) const {
           .shape = memory.shape,
           .map = identity_map(memory.shape),
           .offset = dims(memory.shape.rank(), 0)};
+}
+
+operand builder::read_by(const stage& owner, const port& through) const {
+  return {.value = through.value,
+          .type = graph_[through.value].memory.type,
+          .shape = owner.domain,
+          .map = through.map,
+          .offset = through.offset};
 }
 
 array_ref builder::memory_of(const operand& x) const {
@@ -169,33 +177,33 @@ void keep_alive(builder& into, std::shared_ptr<const void> owner) {
 std::string_view& label_of(builder& into) { return into.label; }
 
 const operand* recall(const builder& into, const void* identity) {
-  for (const auto& [known, result] : into.lowered_) {
-    if (known == identity) return result;
-  }
-  return nullptr;
+  const operand* const* found = into.lowered_.find(key_of(identity), [](auto) { return true; });
+  return found == nullptr ? nullptr : *found;
 }
 
 void remember(builder& into, std::shared_ptr<const void> identity, const operand& kept) {
-  into.lowered_.emplace_back(identity.get(), &kept);
+  into.lowered_.add(key_of(identity.get()), &kept);
   keep_alive(into, std::move(identity));  // Or a later node could take its address.
 }
 
 operand add_input(builder& into, const array_ref& memory) {
-  for (const value_id id : into.graph_.inputs) {
-    if (into[id].memory == memory) return into.whole(id);
-  }
-  return into.whole(into.graph_.inputs.emplace_back(into.add_value(memory, origin::input)));
+  const auto is_same = [&](value_id id) { return into[id].memory == memory; };
+  if (const value_id* known = into.inputs_.find(key_of(memory.data), is_same))
+    return into.whole(*known);
+  const value_id id = into.graph_.inputs.emplace_back(into.add_value(memory, origin::input));
+  into.inputs_.add(key_of(memory.data), id);
+  return into.whole(id);
 }
 
 operand add_scalar(builder& into, dtype type, const void* number) {
-  const auto size = static_cast<std::size_t>(size_of(type));
-  for (const value_id id : into.scalars_) {
-    const array_ref& known = into[id].memory;
-    if (known.type == type && std::memcmp(known.data, number, size) == 0) return into.whole(id);
-  }
-  void* copy = std::memcpy(arena_of(into).allocate_bytes(size, size), number, size);
-  const array_ref memory(copy, type, {}, {});
-  return into.whole(into.scalars_.emplace_back(into.add_value(memory, origin::input)));
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, number, static_cast<std::size_t>(size_of(type)));
+  const auto is_same = [&](value_id id) { return into[id].memory.type == type; };
+  if (const value_id* known = into.scalars_.find(bits, is_same)) return into.whole(*known);
+  const array_ref memory(arena_of(into).new_object<std::uint64_t>(bits), type, {}, {});
+  const value_id id = into.add_value(memory, origin::input);
+  into.scalars_.add(bits, id);
+  return into.whole(id);
 }
 
 operand settle(builder& into, const operand& x) {

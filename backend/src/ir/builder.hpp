@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/graph.hpp"
+#include "ir/hashed.hpp"
 
 #include <weft/backend/abi/builder.hpp>
 #include <weft/backend/abi/plan.hpp>
@@ -38,6 +39,9 @@ class builder {
   /// All of a value, as it is.
   operand whole(value_id id) const;
 
+  /// What a stage reads through one of its ports.
+  operand read_by(const stage& owner, const port& through) const;
+
   /// The memory of a view of an input.
   array_ref memory_of(const operand& x) const;
 
@@ -56,7 +60,7 @@ class builder {
   std::string_view label;
   std::pmr::vector<sink> sinks;  ///< `add_sink_stages` turns them into the last stages
 
-  std::pmr::vector<const loop_result*> stored;  ///< What the loops so far store
+  hashed<const loop_result*> stored;  ///< What the loops so far store
 
  private:
   friend const operand* recall(const builder&, const void*);
@@ -69,8 +73,10 @@ class builder {
 
   graph graph_;
   std::pmr::vector<stage*> stages_;  ///< Null where one has been postponed
-  std::pmr::vector<value_id> scalars_;
-  std::pmr::vector<std::pair<const void*, const operand*>> lowered_;
+  hashed<const stage*> shareable_;
+  hashed<value_id> inputs_;
+  hashed<value_id> scalars_;
+  hashed<const operand*> lowered_;
 };
 
 }  // namespace weft::detail

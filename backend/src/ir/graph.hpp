@@ -25,6 +25,7 @@ struct value {
   index_t element_bytes;
   origin from;
   std::pmr::vector<const stage*> readers;
+  std::pmr::vector<value_id> overlapped;  ///< For a destination, the inputs that share its memory
   const stage* producer = nullptr;
   bool is_constant = false;  ///< The user has promised that it will not change
 };

@@ -8,6 +8,9 @@ namespace {
 constexpr index_t least_row = 128;
 constexpr index_t preferred_row = 1024;
 
+// A task costs about as much as reading this many elements.
+constexpr index_t longest_short_sample = 512;
+
 }  // namespace
 
 stage::stage(std::pmr::memory_resource* arena, std::string_view title, const dims& space)
@@ -26,7 +29,8 @@ void stage::prefer_rows_of(const dims& shape) {
 }
 
 void stage::pad(const limit& padding) {
-  paddings.push_back(padding);
+  const bool has_rising = !paddings.empty() && paddings.back().rising_run > 0;
+  paddings.insert(paddings.end() - (has_rising ? 1 : 0), padding);
   port& lengths = inputs.emplace_back();
   lengths.value = padding.lengths;
   lengths.map = per_axis<axis_map>(domain.rank(), {});
@@ -35,6 +39,12 @@ void stage::pad(const limit& padding) {
 
 const port& stage::output_for(value_id written) const {
   return *std::ranges::find(outputs, written, &port::value);
+}
+
+bool stage::has_short_steps() const {
+  if (paddings.empty() || paddings.back().batch_axis < 0) return false;
+  const limit& end = paddings.back();
+  return end.rising_run > 0 || volume(domain) <= longest_short_sample * domain[end.batch_axis];
 }
 
 double stage::cycles() const {

@@ -40,6 +40,7 @@ enum class role {
   elementwise,  ///< May write over an input, element for element
   copy,         ///< Elementwise, and has only padding to fill if it shares its input's memory
   product,
+  statistic,
   check,  ///< May throw, so it runs before anything is written
 };
 
@@ -53,18 +54,24 @@ struct stage_cost {
 
 /// The tile extents that a stage asks for, on each axis of its domain.
 struct tile_wishes {
+  index_t granule_on(int axis) const {
+    return axis == summed_axis ? summed_granule : granule[axis];
+  }
+
   dims granule;  ///< Every tile starts at a multiple of this
   dims least;    ///< Below this it runs badly
   dims preferred;
+  unsigned firm_axes = 0;  ///< On these, `preferred` is worth a tile that outgrows the cache
+  /// A stage may take this axis in pieces, in order and on one thread, adding each to its output.
+  int summed_axis = -1;
+  index_t summed_granule = 1;
 };
 
 /// The bytes that a stage needs besides its values.
 struct memory_needs {
-  /// A memo starts each pass with this many zero bytes.
-  static constexpr index_t memo_header = 64;
-
   index_t workspace = 0;  ///< For the length of one call
   index_t memo = 0;       ///< Each thread's, kept from tile to tile
+  index_t zeroed = 0;     ///< So much of the memo starts each pass as zeros
   index_t packed = 0;     ///< For constants, filled once by `pack`
 };
 
@@ -94,6 +101,9 @@ class stage {
 
   double cycles() const;
 
+  /// Whether a task for each length of the last padding would cost more than the work in it.
+  bool has_short_steps() const;
+
   /// The output that writes `written`.
   const port& output_for(value_id written) const;
 
@@ -102,8 +112,9 @@ class stage {
   role kind = role::other;
   dims domain;
   std::pmr::vector<port> outputs;
-  std::pmr::vector<port> inputs;  ///< Its operands, then the lengths of its padding
-  std::pmr::vector<limit> paddings;
+  std::pmr::vector<port> inputs;     ///< Its operands, then the lengths of its padding
+  std::pmr::vector<limit> paddings;  ///< One that rises comes last
+  bool takes_steps = false;  ///< Samples that differ in the last padding may come in one task
   stage_cost cost;
   tile_wishes wishes;
   memory_needs needs;

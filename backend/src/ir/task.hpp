@@ -21,6 +21,9 @@ struct task {
   dims first;   ///< Of the box to compute
   dims extent;
   dims live;  ///< How much of the box, from `first` on, is not padding
+  /// For a stage that `takes_steps`, its last padding, which `live` then leaves out. Otherwise
+  /// null.
+  const staircase* steps = nullptr;
 
   const bound_port* ports = nullptr;  ///< By their slots
   std::byte* scratch = nullptr;       ///< This thread's

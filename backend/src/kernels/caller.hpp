@@ -9,16 +9,24 @@
 
 namespace weft::detail {
 
+/// A kernel spends about as long on so many elements as on being called.
+inline constexpr index_t elements_worth_a_call = 128;
+
+/// How many rows of this length stay in L1 together, with the rest of their cache lines.
+constexpr index_t band_for(index_t columns) { return std::max<index_t>(1024 / columns, 64); }
+
 class caller {
  public:
   caller() = default;
-  explicit caller(target_id target) : copy_(block_copier_for(target)) {}
+  explicit caller(target_id target) : kernels_(&copy_kernels_for(target)) {}
 
   caller noting_in(recording* notes) const {
     caller noting = *this;
     noting.notes_ = notes;
     return noting;
   }
+
+  const copy_kernels& copying() const { return *kernels_; }
 
   /// `call` may be repeated after the stage has returned, so it captures by value.
   template <std::invocable Call>
@@ -30,7 +38,7 @@ class caller {
   /// Source strides of zero repeat an element.
   void copy(const block& to, const block& from, index_t rows, index_t columns,
             index_t element_bytes) const {
-    (*this)([=, kernel = copy_] { kernel(to, from, rows, columns, element_bytes); });
+    (*this)([=, kernel = kernels_->copy] { kernel(to, from, rows, columns, element_bytes); });
   }
 
   /// Copies a box of any rank.
@@ -45,14 +53,14 @@ class caller {
     notes_->add([=] { kernel(kept); });
   }
 
-  /// Stores a length or an index. If it differs from the last run's, so do the calls that follow.
-  void update(index_t& held, index_t number) const {
-    if (notes_ != nullptr && held != number) notes_->discard();
-    held = number;
+  /// Stores a length. If it differs from the last run's, so do the calls that follow.
+  void update(index_t& held, index_t length) const {
+    if (notes_ != nullptr && held != length) notes_->discard();
+    held = length;
   }
 
  private:
-  block_copier copy_ = nullptr;
+  const copy_kernels* kernels_ = nullptr;
   recording* notes_ = nullptr;
 };
 

@@ -54,6 +54,15 @@ class walk {
     return best < 0 ? walk_axis{} : axes_.erase(best);
   }
 
+  /// Removes the axes on which `strides` go further than on `other`, as a walk of their own.
+  walk take_slower(const dims& strides, walk_axis other) {
+    walk slower = *this;
+    for (int k = rank() - 1; k >= 0; --k)
+      (std::abs(strides[axes_[k].axis]) > std::abs(strides[other.axis]) ? axes_ : slower.axes_)
+          .erase(k);
+    return slower;
+  }
+
   /// Calls `visit()` at each position on the remaining axes, in row-major order.
   template <class Visit>
   void for_each(const Visit& visit) {
@@ -63,6 +72,23 @@ class walk {
       while (k >= 0 && ++position_[k] == axes_[k].extent) position_[k--] = 0;
       if (k < 0) return;
     }
+  }
+
+  /// The same for each band of `along`, an axis that has been taken out. Axes that `strides` put
+  /// within it have their turns while a band is in cache. Calls `visit(offset, count)`, where
+  /// `offset(any strides)` gives the band's start.
+  template <class Visit>
+  void for_each_band(const dims& strides, walk_axis along, index_t band, const Visit& visit) {
+    walk outside = take_slower(strides, along);
+    if (rank() == 0) band = along.extent;
+    outside.for_each([&] {
+      for (index_t first = 0; first < along.extent; first += band) {
+        const auto start = [&](const dims& own) {
+          return outside.offset(own) + offset(own) + first * own[along.axis];
+        };
+        for_each([&] { visit(start, std::min(band, along.extent - first)); });
+      }
+    });
   }
 
   /// The present position, under `strides`.

@@ -22,12 +22,20 @@ struct work_done {
   index_t written = 0;
 };
 
+index_t live_volume(const stage& owner, const task& work) {
+  if (work.steps == nullptr || volume(work.live) == 0) return volume(work.live);
+  const index_t samples = work.live[owner.paddings.back().batch_axis];
+  index_t steps = 0;
+  for (index_t sample = 0; sample < samples; ++sample) steps += (*work.steps)[sample];
+  return volume(work.live) / samples / work.steps->most * steps;
+}
+
 std::vector<work_done> count_work(plan_body& body) {
   body.run_checks();
   const schedule& plan = body.plan();
   std::vector<work_done> counts(plan.stages.size());
   const auto count = [&](const stage& owner, const task& work) {
-    counts[static_cast<std::size_t>(owner.id)].computed += volume(work.live);
+    counts[static_cast<std::size_t>(owner.id)].computed += live_volume(owner, work);
     counts[static_cast<std::size_t>(owner.id)].written += volume(work.extent);
   };
   for (const pass& each : plan.passes) {

@@ -21,7 +21,9 @@ constexpr double most_recorded_cycles_per_stage = 20'000;
 
 // Room for the calls of about a dozen samples with different lengths.
 constexpr std::size_t recorded_bytes_per_stage = 3 << 10;
-constexpr std::size_t most_recorded_bytes = 1 << 20;
+constexpr std::size_t usual_recorded_bytes = 1 << 20;
+// A plan of thousands of stages gets room for about one call of each.
+constexpr std::size_t least_recorded_bytes_per_stage = 256;
 
 constexpr auto run_task = [](const stage& owner, const task& work) { owner.run(work); };
 
@@ -72,7 +74,8 @@ options plan_body::with_threads(const options& settings) {
 
 void plan_body::prepare_recording() {
   const std::size_t bytes =
-      std::min(recorded_bytes_per_stage * graph_.stages.size(), most_recorded_bytes);
+      std::clamp(usual_recorded_bytes, least_recorded_bytes_per_stage * graph_.stages.size(),
+                 recorded_bytes_per_stage * graph_.stages.size());
   recording_ = recording({static_cast<std::byte*>(arena_.allocate(bytes)), bytes});
   // The first run compares its lengths with what is here.
   for (const stage* each : graph_.stages) {

@@ -17,8 +17,8 @@ class tile_walker {
   /// Comes before the tiles of each pass.
   void enter(const pass& next) const {
     for (const stage* each : next.stages) {
-      if (each->needs.memo > 0)
-        std::memset(scratch_ + plan_[*each].memo_offset, 0, memory_needs::memo_header);
+      if (const auto bytes = static_cast<std::size_t>(each->needs.zeroed); bytes > 0)
+        std::memset(scratch_ + plan_[*each].memo_offset, 0, bytes);
     }
   }
 
@@ -51,9 +51,15 @@ class tile_walker {
   }
 
   template <class Visit>
+  void for_each_task_at(const pass& of, const dims& position, const Visit& visit) const;
+  template <class Visit>
   void split_at_limits(const stage& owner, std::size_t next, task& work, const Visit& visit) const;
   lookahead lookahead_for(const pass& of, const dims& position, task& work) const;
-  index_t end_of(const limit& end, index_t entry) const;
+  const index_t* lengths_of(const limit& end) const {
+    return reinterpret_cast<const index_t*>(memory_.shared(plan_[end.lengths].offset));
+  }
+  /// A limit that rises gives the same for each `run` of samples.
+  index_t end_of(const limit& end, index_t sample, index_t run) const;
 
   /// Made ahead for each rank: copying what has just been written stalls the CPU.
   static constexpr auto zeros = []<int... Rank>(std::integer_sequence<int, Rank...>) {
@@ -70,21 +76,34 @@ template <class Visit>
 void tile_walker::for_each_task(const pass& of, index_t tile, const Visit& visit) const {
   dims position;
   for (int k = of.loops.rank() - 1; k >= 0 && tile > 0; --k) {
-    const index_t tiles = ceil_div(of.loops[k].count, of.loops[k].tile);
-    position[k] = tile % tiles * of.loops[k].tile;
-    tile /= tiles;
+    position[k] = tile % of.loops[k].tiles() * of.loops[k].tile;
+    tile /= of.loops[k].tiles();
   }
+  if (!of.has_summed_loop()) return for_each_task_at(of, position, visit);
+  const loop& summed = of.loops.back();
+  for (index_t& step = position[of.loops.rank() - 1]; step < summed.count; step += summed.tile)
+    for_each_task_at(of, position, visit);
+}
+
+template <class Visit>
+void tile_walker::for_each_task_at(const pass& of, const dims& position, const Visit& visit) const {
   task work = blank(of);
   for (const stage* each : of.stages) {
     if (plan_[*each].idle) continue;
     aim(work, *each);
+    bool is_due = true;
     for (int k = 0; k < of.loops.rank(); ++k) {
-      const auto [axis, unit] = plan_[*each].cuts[k];
+      const auto [axis, unit, runs] = plan_[*each].cuts[k];
+      if (runs != turn::every) {
+        is_due = runs == turn::first ? position[k] == 0
+                                     : position[k] + of.loops[k].tile >= of.loops[k].count;
+        continue;
+      }
       const index_t start = work.origin[axis] = work.first[axis] = position[k] * unit;
       work.extent[axis] = work.live[axis] =
           std::min(of.loops[k].tile * unit, each->domain[axis] - start);
     }
-    if (volume(work.extent) == 0) continue;
+    if (!is_due || volume(work.extent) == 0) continue;
     if (each == of.fetcher) {
       lookahead ahead = lookahead_for(of, position, work);
       work.ahead = &ahead;
@@ -104,6 +123,17 @@ void tile_walker::split_at_limits(const stage& owner, std::size_t next, task& wo
   const std::size_t demands = plan_[owner].demands.size();
   if (next == demands + owner.paddings.size()) return visit(owner, work);
   const limit& end = next < demands ? plan_[owner].demands[next] : owner.paddings[next - demands];
+  if (owner.takes_steps && &end == &owner.paddings.back()) {
+    const index_t sample = work.first[end.batch_axis];
+    const bool rises = end.rising_run > 0;
+    const staircase steps{lengths_of(end) + (rises ? 0 : sample), rises,
+                          work.first[end.axis] - (rises ? sample : 0), work.live[end.axis]};
+    work.steps = &steps;
+    visit(owner, work);
+    work.steps = nullptr;
+    return;
+  }
+  const index_t run = next < demands ? end.rising_run : 1;
   const int batch = end.batch_axis < 0 ? max_axes - 1 : end.batch_axis;
   const index_t first = work.first[batch];
   const index_t extent = work.extent[batch];
@@ -112,12 +142,12 @@ void tile_walker::split_at_limits(const stage& owner, std::size_t next, task& wo
   const index_t full_live = work.live[end.axis];
   const auto length_of = [&](index_t sample) {
     const index_t most = end.axis == whole_sample ? 1 : full_extent;
-    return std::clamp<index_t>(end_of(end, first + sample) - work.first[end.axis], 0, most);
+    return std::clamp<index_t>(end_of(end, first + sample, run) - work.first[end.axis], 0, most);
   };
   // Runs along an axis that the stage sums over decide its rounding, so they ignore the tile.
   const bool is_summed = owner.outputs[0].map[batch].axis < 0;
   const auto joins = [&](index_t a, index_t b) {
-    return is_summed ? end_of(end, first + a) == end_of(end, first + b)
+    return is_summed ? end_of(end, first + a, run) == end_of(end, first + b, run)
                      : length_of(a) == length_of(b);
   };
   for (index_t start = 0, stop = 0; start < std::max<index_t>(extent, 1); start = stop) {
@@ -157,11 +187,13 @@ inline lookahead tile_walker::lookahead_for(const pass& of, const dims& position
   return ahead;
 }
 
-inline index_t tile_walker::end_of(const limit& end, index_t entry) const {
-  const auto* lengths = reinterpret_cast<const index_t*>(memory_.shared(plan_[end.lengths].offset));
+inline index_t tile_walker::end_of(const limit& end, index_t sample, index_t run) const {
+  const index_t length =
+      end.rising_run == 0 ? lengths_of(end)[sample]
+                          : std::max<index_t>(*lengths_of(end) + round_up(sample + 1, run) - 1, 0);
   index_t result = 0;
   const bool overflows =
-      __builtin_mul_overflow(ceil_div(lengths[entry], end.divisor), end.multiplier, &result);
+      __builtin_mul_overflow(ceil_div(length, end.divisor), end.multiplier, &result);
   return overflows ? std::numeric_limits<index_t>::max() : result;
 }
 

@@ -2,6 +2,7 @@
 // anything reads.
 #include "schedule/steps.hpp"
 
+#include <map>
 #include <numeric>
 #include <optional>
 #include <ranges>
@@ -13,7 +14,10 @@ using limit_list = std::pmr::vector<limit>;
 
 /// What is left of a limit whose axis cannot be followed.
 limit only_empty_samples(const limit& end) {
-  return {.lengths = end.lengths, .batch_axis = end.batch_axis, .axis = whole_sample};
+  return {.lengths = end.lengths,
+          .batch_axis = end.batch_axis,
+          .axis = whole_sample,
+          .rising_run = end.rising_run};
 }
 
 /// `end`, with positions then rounded up to a multiple of `divisor` and scaled to `multiplier`.
@@ -62,7 +66,8 @@ std::optional<limit> to_domain(limit end, const port& output) {
 
 /// A limit that leaves in everything that `a` or `b` does, if they follow the same lengths.
 std::optional<limit> covering(limit a, const limit& b) {
-  if (a.lengths != b.lengths || a.batch_axis != b.batch_axis) return std::nullopt;
+  if (a.lengths != b.lengths || a.batch_axis != b.batch_axis || a.rising_run != b.rising_run)
+    return std::nullopt;
   if (a.axis != b.axis || a.multiplier * b.divisor != b.multiplier * a.divisor) {
     return only_empty_samples(a);
   }
@@ -126,6 +131,23 @@ limit_list demands_on(const schedule& plan, const stage& producer, const port& o
   return ends;
 }
 
+/// Drops the demands of lengths whose samples are many, and too small to be worth a task each.
+void drop_petty_demands(schedule& plan) {
+  constexpr index_t many_samples = 64;
+  constexpr double cycles_worth_a_task = 300;
+  std::pmr::map<value_id, double> gains(plan.of->arena());
+  for (const stage* each : plan.of->stages) {
+    for (const limit& end : plan[*each].demands) {
+      const index_t samples = (*plan.of)[end.lengths].memory.shape[0];
+      if (samples >= many_samples)
+        gains[end.lengths] += each->cycles() - cycles_worth_a_task * static_cast<double>(samples);
+    }
+  }
+  if (gains.empty()) return;
+  for (stage_slot& each : plan.stages)
+    std::erase_if(each.demands, [&](const limit& end) { return gains[end.lengths] < 0; });
+}
+
 }  // namespace
 
 schedule find_early_stages(schedule plan, const options&) {
@@ -148,6 +170,7 @@ schedule propagate_demands(schedule plan, const options& settings) {
       keep_shared(ends, demands_on(plan, *producer, output));
     plan[*producer].demands = std::move(*ends);
   }
+  drop_petty_demands(plan);
   return plan;
 }
 

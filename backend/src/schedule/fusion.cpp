@@ -5,6 +5,7 @@
 #include "support/machine.hpp"
 #include "support/threads.hpp"
 
+#include <functional>
 #include <unordered_map>
 
 namespace weft::detail {
@@ -19,6 +20,10 @@ constexpr std::size_t most_searched = 256;
 
 // A concat of more parts than this gathers small results, from passes that have nothing in common.
 constexpr std::size_t most_parts = 16;
+
+// A stage of so few bytes and cycles gains nothing from a tile or a thread, however many there are.
+constexpr index_t tiny_bytes = 512;
+constexpr double tiny_cycles = 300;
 
 struct link {
   const stage* first;
@@ -52,14 +57,15 @@ std::vector<link> links_of(const graph& stages) {
 
 index_t pieces(const per_axis<loop>& loops) {
   index_t count = 1;
-  for (const loop& each : loops) count *= ceil_div(each.count, each.least);
+  for (const loop& each : loops) count *= each.is_summed ? 1 : ceil_div(each.count, each.least);
   return count;
 }
 
 /// Passes in the making, which the stages' slots number.
 class fuser {
  public:
-  explicit fuser(schedule& plan) : plan_(plan), graph_(*plan.of), drafts_(graph_.stages.size()) {
+  fuser(schedule& plan, index_t tile_bytes)
+      : plan_(plan), graph_(*plan.of), tile_bytes_(tile_bytes), drafts_(graph_.stages.size()) {
     for (const stage* each : graph_.stages) adopt(each->id, {each}, find_loops(graph_, {&each, 1}));
   }
 
@@ -75,7 +81,8 @@ class fuser {
     }
     std::ranges::sort(members, {}, &stage::id);
     loop_nest nest;
-    const std::string_view objection = object(members, pieces_before, nest);
+    const std::string_view objection =
+        object(members, pieces_before, graph_[pair.shared].bytes(), nest);
     if (!objection.empty()) {
       const bool is_minor = pair.first->weight * minor_share < pair.second->weight;
       plan_[pair.shared].reason = is_minor ? "many tiles read the same part of it" : objection;
@@ -113,7 +120,7 @@ class fuser {
 
   /// Why these stages should not share a pass; empty, with `nest` set, if they should.
   std::string_view object(const std::vector<const stage*>& members, index_t pieces_before,
-                          loop_nest& nest) const {
+                          index_t shared_bytes, loop_nest& nest) const {
     double cycles = 0;
     for (const stage* each : members) {
       if (each->kind == role::check || plan_[*each].early != plan_[*members[0]].early)
@@ -125,8 +132,20 @@ class fuser {
       cycles += each->cycles();
     }
     nest = find_loops(graph_, members);
-    if (tile_footprint(plan_, members, nest).kept > largest_tile_bytes()) {
-      return "the smallest tile that suits its readers would not fit the cache";
+    const auto kept_at = [&](const auto& size) {
+      for (loop& each : nest.loops) each.tile = size(each);
+      return tile_footprint(plan_, members, nest).kept;
+    };
+    const auto is_summing = [](const stage* each) { return each->wishes.summed_axis >= 0; };
+    if (std::ranges::any_of(members, is_summing) &&
+        kept_at(std::mem_fn(&loop::preferred)) > tile_bytes_)
+      add_summed_loop(graph_, members, nest);
+    if (kept_at(std::mem_fn(&loop::least)) > largest_tile_bytes()) {
+      // A tile beyond the cache is no slower than a whole buffer, and may be far smaller.
+      if (shared_bytes <= spilling_tile_bytes)
+        return "the smallest tile that suits its readers would not fit the cache";
+      if (kept_at(last_resort) > spilling_tile_bytes)
+        return "its readers need too much of it at once";
     }
     // This looks at the machine and not at the options, so that threads cannot change the bits.
     const index_t plenty = std::max(8, 2 * machine_cpus());
@@ -183,6 +202,7 @@ class fuser {
 
   schedule& plan_;
   const graph& graph_;
+  index_t tile_bytes_;  ///< A tile that would keep more is also cut along a summed axis
   std::vector<draft> drafts_;
 };
 
@@ -203,6 +223,10 @@ void form_single_tiles(schedule& plan) {
 
 bool is_one_tile(const graph& scheduled, const options& settings) {
   if (!settings.fuse || settings.tile_bytes != 0) return false;
+  const auto is_tiny = [](const stage* each) {
+    return each->weight <= tiny_bytes && each->cycles() <= tiny_cycles;
+  };
+  if (std::ranges::all_of(scheduled.stages, is_tiny)) return true;
   const index_t room = usual_tile_bytes();
   index_t bytes = 0;
   double cycles = 0;
@@ -219,7 +243,7 @@ schedule form_passes(schedule plan, const options& settings) {
   if (is_one_tile(scheduled, settings)) {
     form_single_tiles(plan);
   } else {
-    fuser drafts(plan);
+    fuser drafts(plan, settings.tile_bytes > 0 ? settings.tile_bytes : largest_tile_bytes());
     for (const link& pair : links_of(scheduled)) {
       // Unfused, a result is still stored straight in its destination.
       const bool stores =

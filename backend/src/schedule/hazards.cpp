@@ -16,6 +16,7 @@ struct write {
 bool reads_own_tile(const schedule& plan, const stage& reader, const port& input,
                     const stage& sink) {
   for (int k = 0; k < plan[sink].cuts.rank(); ++k) {
+    if (plan[sink].cuts[k].runs != turn::every) continue;
     const cut& at = plan[reader].cuts[k];
     const axis_map& map = input.map[at.axis];
     if (!input.splits(at.axis) || cut{map.axis, at.unit * map.step} != plan[sink].cuts[k])
@@ -29,6 +30,10 @@ bool reads_before(const schedule& plan, const stage& reader, const port& input, 
                   bool coincide) {
   const auto& [writer, written, sink] = change;
   if (plan[reader].pass != plan[writer].pass) return plan[reader].pass < plan[writer].pass;
+  // A stage in a summed loop runs again after those behind it.
+  if (plan[sink].runs() != turn::every && plan[writer].pass == plan[sink].pass &&
+      plan[writer].runs() != turn::last)
+    return false;
   if (&reader == &writer) {
     return coincide && (writer.kind == role::elementwise || writer.kind == role::copy) &&
            plan.of->is_identity(writer, input) &&
@@ -53,11 +58,10 @@ bool is_read_before(const schedule& plan, value_id read, const write& change, bo
 
 bool can_write_early(const schedule& plan, const stage& writer, value_id written,
                      const stage& sink) {
-  const array_ref& destination = (*plan.of)[sink.outputs[0].value].memory;
-  return std::ranges::all_of(plan.of->inputs, [&](value_id id) {
-    const value& input = (*plan.of)[id];
-    return input.readers.empty() || !overlap(input.memory, destination) ||
-           is_read_before(plan, id, {writer, written, sink}, input.memory == destination);
+  const value& destination = (*plan.of)[sink.outputs[0].value];
+  return std::ranges::all_of(destination.overlapped, [&](value_id id) {
+    return is_read_before(plan, id, {writer, written, sink},
+                          (*plan.of)[id].memory == destination.memory);
   });
 }
 

@@ -33,22 +33,40 @@ class tracer {
 
   /// The trail through each member, if one that starts on `axis` of the last reaches them all.
   std::optional<std::vector<trail>> follow(int axis) && {
-    if (!enter(members_.size() - 1, {.axis = axis})) return std::nullopt;
-    for (std::size_t left = members_.size() - 1; left > 0;) {
-      const std::size_t before = left;
-      for (std::size_t k = members_.size(); k-- > 0;) {
-        if (trails_[k].axis >= 0) continue;
-        const std::optional<trail> found = arriving_at(*members_[k]);
-        if (!found) continue;
-        if (!enter(k, *found)) return std::nullopt;
-        --left;
-      }
-      if (left == before) return std::nullopt;
+    if (!enter(members_.size() - 1, {.axis = axis}) || !spread()) return std::nullopt;
+    if (std::ranges::count(trails_, -1, &trail::axis) > 0) return std::nullopt;
+    return std::move(trails_);
+  }
+
+  /// The trails from the summed axis of one member, which may leave others out.
+  std::optional<std::vector<trail>> follow_sum(std::size_t member) && {
+    is_summed_ = true;
+    if (!enter(member, {.axis = members_[member]->wishes.summed_axis}) || !spread())
+      return std::nullopt;
+    for (std::size_t k = 0; k < members_.size(); ++k) {
+      bool needs_whole = false;
+      for_each_port(*members_[k], [&](const port& each) {
+        needs_whole = needs_whole || (through(each.value) != nullptr &&
+                                      (trails_[k].axis < 0 || !each.splits(trails_[k].axis)));
+      });
+      if (needs_whole) return std::nullopt;
     }
     return std::move(trails_);
   }
 
  private:
+  bool spread() {
+    for (bool has_grown = true; std::exchange(has_grown, false);) {
+      for (std::size_t k = members_.size(); k-- > 0;) {
+        if (trails_[k].axis >= 0) continue;
+        const std::optional<trail> found = arriving_at(*members_[k]);
+        if (found && !enter(k, *found)) return false;
+        has_grown = has_grown || found;
+      }
+    }
+    return true;
+  }
+
   const trail* through(value_id id) const {
     const auto found = std::ranges::find(values_, id, &std::pair<value_id, trail>::first);
     return found == values_.end() ? nullptr : &found->second;
@@ -63,8 +81,12 @@ class tracer {
     trails_[member] = at;
     bool consistent = true;
     for_each_port(*members_[member], [&](const port& each) {
+      if (is_summed_ && !is_internal(each)) return;
       if (!each.splits(at.axis)) {
-        consistent = consistent && !is_internal(each);
+        const bool is_output = stages_[each.value].producer == members_[member];
+        consistent = consistent &&
+                     (is_summed_ ? !is_output || at.axis == members_[member]->wishes.summed_axis
+                                 : !is_internal(each));
         return;
       }
       const axis_map& map = each.map[at.axis];
@@ -97,14 +119,18 @@ class tracer {
   std::span<const stage* const> members_;
   std::vector<trail> trails_;
   std::vector<std::pair<value_id, trail>> values_;
+  bool is_summed_ = false;
 };
 
 /// The fewest indices of the first stage that are whole granules in every stage, or `extent`.
 index_t step_of(std::span<const stage* const> members, const std::vector<trail>& trails,
-                index_t extent) {
+                index_t extent, bool is_summed) {
   index_t step = 1;
   for (std::size_t k = 0; k < members.size() && step < extent; ++k) {
-    const index_t whole = trails[k].denominator * members[k]->wishes.granule[trails[k].axis];
+    if (trails[k].axis < 0) continue;
+    const tile_wishes& wishes = members[k]->wishes;
+    const index_t whole = trails[k].denominator * (is_summed ? wishes.granule_on(trails[k].axis)
+                                                             : wishes.granule[trails[k].axis]);
     const index_t needed = whole / std::gcd(trails[k].numerator, whole);
     if (__builtin_mul_overflow(step / std::gcd(step, needed), needed, &step)) return extent;
   }
@@ -118,38 +144,74 @@ index_t touched_bytes(const graph& stages, const port& through, const per_axis<c
   return volume(tile_shape(touched.memory.shape, through, cuts, loops)) * touched.element_bytes;
 }
 
+/// Adds the loop along these trails, unless it has one step or an axis that another loop has.
+bool add_loop(loop_nest& nest, std::span<const stage* const> members,
+              const std::vector<trail>& trails, index_t extent, bool is_summed) {
+  const index_t step = step_of(members, trails, extent, is_summed);
+  loop found{.count = ceil_div(extent, step), .is_summed = is_summed};
+  if (found.count <= 1) return false;
+  for (std::size_t k = 0; k < members.size(); ++k) {
+    if (std::ranges::count(nest.cuts[k], trails[k].axis, &cut::axis) > 0) return false;
+  }
+  const index_t heaviest = std::ranges::max(members, {}, &stage::weight)->weight;
+  for (std::size_t k = 0; k < members.size(); ++k) {
+    const trail& at = trails[k];
+    const index_t unit = step / at.denominator * at.numerator;
+    nest.cuts[k].push_back(at.axis < 0 ? cut{.runs = turn::last} : cut{at.axis, unit});
+    if (at.axis < 0 ||
+        (members[k]->kind != role::product && members[k]->weight * minor_share < heaviest))
+      continue;
+    const tile_wishes& wishes = members[k]->wishes;
+    found.least = std::max(found.least, ceil_div(wishes.least[at.axis], unit));
+    found.preferred = std::max(found.preferred, ceil_div(wishes.preferred[at.axis], unit));
+    found.is_firm = found.is_firm || (wishes.firm_axes >> at.axis & 1U) != 0;
+  }
+  found.tile = found.least = std::min(found.least, found.count);
+  found.preferred = is_summed ? found.least : std::clamp(found.preferred, found.least, found.count);
+  nest.loops.push_back(found);
+  return true;
+}
+
+/// Runs first the stages that a summed loop passes by but needs. False if one needs the sum itself.
+bool order_around_sum(const graph& stages, std::span<const stage* const> members, loop_nest& nest) {
+  for (std::size_t k = members.size(); k-- > 0;) {
+    if (nest.cuts[k].back().runs == turn::last) continue;
+    for (const port& input : members[k]->inputs) {
+      const stage* const producer = stages[input.value].producer;
+      if (!contains(members, producer)) continue;
+      cut& at = nest.cuts.begin()[std::ranges::find(members, producer) - members.begin()].back();
+      if (at.axis == producer->wishes.summed_axis) return false;
+      if (at.runs == turn::last) at.runs = turn::first;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 loop_nest find_loops(const graph& stages, std::span<const stage* const> members) {
   loop_nest nest{{}, std::vector<per_axis<cut>>(members.size())};
   const dims& domain = members.back()->domain;
-  const index_t heaviest = std::ranges::max(members, {}, &stage::weight)->weight;
   for (int axis = 0; axis < domain.rank(); ++axis) {
     if (domain[axis] <= members.back()->wishes.granule[axis]) continue;
-    const auto trails = tracer(stages, members).follow(axis);
-    if (!trails) continue;
-    const index_t step = step_of(members, *trails, domain[axis]);
-    loop found{.count = ceil_div(domain[axis], step)};
-    bool distinct = found.count > 1;
-    for (std::size_t k = 0; k < members.size(); ++k) {
-      distinct = distinct && std::ranges::count(nest.cuts[k], (*trails)[k].axis, &cut::axis) == 0;
-    }
-    if (!distinct) continue;
-    for (std::size_t k = 0; k < members.size(); ++k) {
-      const trail& at = (*trails)[k];
-      const index_t unit = step / at.denominator * at.numerator;
-      nest.cuts[k].push_back({at.axis, unit});
-      if (members[k]->kind != role::product && members[k]->weight * minor_share < heaviest)
-        continue;
-      found.least = std::max(found.least, ceil_div(members[k]->wishes.least[at.axis], unit));
-      found.preferred =
-          std::max(found.preferred, ceil_div(members[k]->wishes.preferred[at.axis], unit));
-    }
-    found.tile = found.least = std::min(found.least, found.count);
-    found.preferred = std::clamp(found.preferred, found.least, found.count);
-    nest.loops.push_back(found);
+    if (const auto trails = tracer(stages, members).follow(axis))
+      add_loop(nest, members, *trails, domain[axis], false);
   }
   return nest;
+}
+
+void add_summed_loop(const graph& stages, std::span<const stage* const> members, loop_nest& nest) {
+  for (std::size_t k = members.size(); k-- > 0;) {
+    const int axis = members[k]->wishes.summed_axis;
+    if (axis < 0) continue;
+    const auto trails = tracer(stages, members).follow_sum(k);
+    const auto is_reached = [](const trail& each) { return each.axis >= 0; };
+    loop_nest longer = nest;
+    if (trails && std::ranges::count_if(*trails, is_reached) > 1 &&
+        add_loop(longer, members, *trails, members[k]->domain[axis], true) &&
+        order_around_sum(stages, members, longer))
+      return void(nest = std::move(longer));
+  }
 }
 
 dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,

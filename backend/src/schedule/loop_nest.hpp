@@ -20,6 +20,9 @@ struct loop_nest {
 /// are sorted by id, pass to one another.
 loop_nest find_loops(const graph& stages, std::span<const stage* const> members);
 
+/// Adds a loop along the summed axis of a member, if that cuts up what other members hand to it.
+void add_summed_loop(const graph& stages, std::span<const stage* const> members, loop_nest& nest);
+
 /// The bytes that stages touch while they work on one tile.
 struct footprint {
   index_t kept = 0;     ///< Touched by one stage and then another

@@ -69,9 +69,10 @@ void lend_destination(schedule& plan, const stage& sink) {
   const graph& scheduled = *plan.of;
   const value& destination = scheduled[sink.outputs[0].value];
   const stage& writer = first_writer(plan, sink);
-  const auto overlaps_it = [&](value_id id) {
-    return !scheduled[id].readers.empty() && overlap(scheduled[id].memory, destination.memory);
-  };
+  const auto position = static_cast<std::size_t>(plan[writer].pass);
+  if (position == 0 || plan.is_early(plan.passes[position - 1])) return;
+  const auto is_read = [&](value_id id) { return !scheduled[id].readers.empty(); };
+  if (std::ranges::any_of(destination.overlapped, is_read)) return;
   for (const stage* reader : plan.pass_of(sink).stages) {
     for (const port& input : reader->inputs) {
       if (plan[input.value].where != place::buffer) continue;
@@ -83,9 +84,30 @@ void lend_destination(schedule& plan, const stage& sink) {
           !is_done_with(plan, input.value, writer, sink)) {
         continue;
       }
-      if (std::ranges::none_of(scheduled.inputs, overlaps_it))
-        lend(plan[input.value], sink.outputs[0].value);
-      return;
+      return lend(plan[input.value], sink.outputs[0].value);
+    }
+  }
+}
+
+/// Lets a loop write a tile over one that it is the last to read.
+void overwrite_input(schedule& plan, const stage& writer, const port& output) {
+  const graph& scheduled = *plan.of;
+  if (plan[plan.home_of(output.value)].where != place::tile ||
+      !scheduled.is_identity(writer, output))
+    return;
+  for (const port& input : writer.inputs) {
+    const auto is_same_access = [&](const port& other) {
+      return other.value != input.value || other.same_access(input);
+    };
+    const auto is_done = [&](const stage* reader) {
+      return reader->id <= writer.id && plan[*reader].runs() == plan[writer].runs();
+    };
+    if (plan[input.value].where == place::tile && input.element_bytes == output.element_bytes &&
+        scheduled.is_identity(writer, input) &&
+        scheduled[input.value].producer->kind != role::copy &&
+        std::ranges::all_of(writer.inputs, is_same_access) &&
+        std::ranges::all_of(scheduled[input.value].readers, is_done)) {
+      return lend(plan[input.value], output.value);
     }
   }
 }
@@ -113,6 +135,8 @@ schedule place_values(schedule plan, const options& settings) {
   }
   for (const stage* each : scheduled.stages | std::views::reverse) {
     if (each->kind == role::copy) forward_through(plan, *each);
+    if (each->kind == role::elementwise && settings.fuse)
+      overwrite_input(plan, *each, each->outputs[0]);
   }
   for (const stage* each : scheduled.stages) {
     if (settings.fuse && scheduled.is_sink(*each)) lend_destination(plan, *each);

@@ -41,9 +41,9 @@ schedule::schedule(const graph& scheduled)
   }
 }
 
-index_t pass::tiles() const {
+index_t tiles_of(const per_axis<loop>& loops) {
   index_t count = 1;
-  for (const loop& each : loops) count *= ceil_div(each.count, each.tile);
+  for (const loop& each : loops) count *= each.tiles();
   return count;
 }
 
@@ -83,11 +83,15 @@ std::ostream& operator<<(std::ostream& stream, const schedule& shown) {
   for (const pass& each : shown.passes) {
     stream << text("pass of ", each.tiles(), each.tiles() == 1 ? " tile" : " tiles");
     for (const loop& along : each.loops)
-      stream << text(", ", along.tile, " of ", along.count, " steps");
+      stream << text(", ", along.tile, " of ", along.count,
+                     along.is_summed ? " summed steps" : " steps");
     for (const stage* member : each.stages) {
       const stage_slot& slot = shown[*member];
       stream << text("\n  ", member->name, slot.idle ? " (idle)" : "");
-      for (const auto [axis, unit] : slot.cuts) stream << text(", i", axis, " += ", unit);
+      for (const auto [axis, unit, runs] : slot.cuts)
+        stream << (runs == turn::every   ? text(", i", axis, " += ", unit)
+                   : runs == turn::first ? ", first"
+                                         : ", last");
       for (const limit& end : slot.demands)
         stream << text(", i", end.axis, " up to %", end.lengths);
       for (const port& output : member->outputs) {

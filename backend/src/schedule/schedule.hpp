@@ -12,16 +12,29 @@ inline constexpr int whole_sample = max_axes - 1;
 
 /// One loop of a pass. All four numbers count its steps.
 struct loop {
+  /// How many pieces it gives the threads.
+  index_t tiles() const { return is_summed ? 1 : ceil_div(count, tile); }
+
   index_t count = 1;
   index_t least = 1;
   index_t preferred = 1;
   index_t tile = 1;
+  bool is_firm = false;  ///< `preferred` is worth a tile that outgrows the cache
+  bool is_summed =
+      false;  ///< A stage adds up its pieces. It is the last loop, and runs within a tile.
 };
 
-/// How one loop of a pass runs through a stage: each of its steps is `unit` indices on `axis`.
+index_t tiles_of(const per_axis<loop>& loops);
+
+/// In which pieces of a summed loop a stage runs.
+enum class turn { every, first, last };
+
+/// How one loop of a pass runs through a stage: each of its steps is `unit` indices on `axis`. A
+/// summed loop may pass a stage by.
 struct cut {
-  int axis = 0;
+  int axis = max_axes - 1;
   index_t unit = 1;
+  turn runs = turn::every;
 
   bool operator==(const cut&) const = default;
 };
@@ -40,7 +53,8 @@ struct stream {
 struct pass {
   explicit pass(std::pmr::memory_resource* arena) : stages(arena), streams(arena) {}
 
-  index_t tiles() const;
+  index_t tiles() const { return tiles_of(loops); }
+  bool has_summed_loop() const { return loops.rank() > 0 && loops.back().is_summed; }
 
   std::pmr::vector<const stage*> stages;
   per_axis<loop> loops;
@@ -62,6 +76,8 @@ struct wave {
 
 /// What has been decided about a stage.
 struct stage_slot {
+  turn runs() const { return cuts.rank() == 0 ? turn::every : cuts.back().runs; }
+
   std::pmr::vector<limit> demands;  ///< Past these, nothing reads its outputs
   bool early = false;               ///< It is a check, or a check needs it
   bool idle = false;                ///< It is a copy that has nothing left to do

@@ -45,6 +45,8 @@ std::pmr::vector<lifetime> lifetimes_of(const schedule& plan, bool early) {
       }
     }
   }
+  std::ranges::sort(lifetimes, {},
+                    [](const lifetime& each) { return std::pair(each.first_pass, each.id); });
   return lifetimes;
 }
 
@@ -70,8 +72,8 @@ index_t lay_out_shared(schedule& plan, bool early, index_t start) {
   for (const lifetime& next : lifetimes) {
     if (scheduled[next.id].bytes() < least_reused_bytes) continue;
     index_t& offset = plan[next.id].offset = start;
+    std::erase_if(placed, [&](const lifetime& other) { return other.last_pass < next.first_pass; });
     for (const lifetime& other : placed) {
-      if (other.last_pass < next.first_pass || next.last_pass < other.first_pass) continue;
       if (end_of(next) <= offset_of(other)) break;
       offset = std::max(offset, end_of(other));
     }
@@ -79,6 +81,33 @@ index_t lay_out_shared(schedule& plan, bool early, index_t start) {
     end = std::max(end, end_of(next));
   }
   return end;
+}
+
+/// The strides of a tile. A loop whose rows would be short writes them along a long axis instead,
+/// if it reads an input along that one and only statistics read its result.
+dims tile_strides(const schedule& plan, const stage& writer, const port& output, dims shape) {
+  constexpr index_t long_row = 16;
+  const graph& scheduled = *plan.of;
+  const auto is_statistic = [](const stage* reader) { return reader->kind == role::statistic; };
+  const auto is_borrower = [&](const port& input) {
+    return plan.home_of(input.value) == output.value;
+  };
+  if (writer.kind == role::elementwise && shape.rank() > 1 && shape.back() < long_row &&
+      scheduled.is_identity(writer, output) &&
+      std::ranges::all_of(scheduled[output.value].readers, is_statistic) &&
+      std::ranges::none_of(writer.inputs, is_borrower)) {
+    for (const port& input : writer.inputs) {
+      const dims read = plan.strides_of(input);
+      for (int axis = 0; axis < shape.rank(); ++axis) {
+        if (read[axis] != input.element_bytes || shape[axis] < long_row) continue;
+        shape.push_back(shape.erase(axis));
+        dims strides = dense_strides(shape, output.element_bytes);
+        strides.insert(axis, strides.erase(strides.rank() - 1));
+        return strides;
+      }
+    }
+  }
+  return dense_strides(shape, output.element_bytes);
 }
 
 /// Returns the bytes that one thread needs for the pass.
@@ -93,7 +122,7 @@ index_t lay_out_thread(schedule& plan, pass& laid) {
       if (result.where != place::tile) continue;
       const dims shape =
           tile_shape((*plan.of)[output.value].memory.shape, output, plan[*each].cuts, laid.loops);
-      result.strides = dense_strides(shape, output.element_bytes);
+      result.strides = tile_strides(plan, *each, output, shape);
       result.offset = reserve(bytes, volume(shape) * output.element_bytes);
     }
   }

@@ -60,4 +60,10 @@ index_t useful_threads(double cycles, const options& settings);
 index_t usual_tile_bytes();
 index_t largest_tile_bytes();
 
+/// The most that a tile may keep where the cache is too small for any good one.
+inline constexpr index_t spilling_tile_bytes = 13 << 20;
+
+/// The smallest tile that is still better than a whole buffer.
+inline index_t last_resort(const loop& each) { return ceil_div(each.least, 8); }
+
 }  // namespace weft::detail

@@ -36,7 +36,7 @@ std::optional<stream> stream_of(const schedule& plan, const stage& owner, const 
   const dims strides = plan.strides_of(through);
   stream found{&through, 0, {}, *stretch, through.element_bytes};
   for (const loop& along : plan.pass_of(owner).loops) {
-    const auto [axis, unit] = plan[owner].cuts[found.steps.rank()];
+    const auto [axis, unit, runs] = plan[owner].cuts[found.steps.rank()];
     if (through.splits(axis) || along.tile == along.count) {
       if (found.bytes < *stretch && along.tile < along.count) return std::nullopt;
       found.steps.push_back(unit / through.map[axis].divisor * strides[axis]);
@@ -89,7 +89,7 @@ void add_streams(const schedule& plan, pass& within) {
 
 schedule find_streams(schedule plan, const options&) {
   for (pass& each : plan.passes) {
-    if (each.tiles() > 1) add_streams(plan, each);
+    if (each.tiles() > 1 && !each.has_summed_loop()) add_streams(plan, each);
   }
   return plan;
 }

@@ -6,6 +6,8 @@
 
 #include <limits>
 
+#include <functional>
+
 namespace weft::detail {
 namespace {
 
@@ -15,13 +17,7 @@ constexpr index_t tiles_per_thread = 8;
 // Taking a tile and starting its streams costs a few percent of this.
 constexpr double cycles_worth_a_tile = 30'000;
 
-index_t tiles_of(const loop& each) { return ceil_div(each.count, each.tile); }
-
-index_t tiles_of(const per_axis<loop>& loops) {
-  index_t count = 1;
-  for (const loop& each : loops) count *= tiles_of(each);
-  return count;
-}
+index_t pieces_of(const loop& each) { return ceil_div(each.count, each.tile); }
 
 /// The outermost loop whose tile is above `floor`, or null.
 template <class Floor>
@@ -39,23 +35,25 @@ void cut_into(loop& each, index_t tiles, index_t floor) {
 }
 
 void share_among(per_axis<loop>& loops, index_t threads, double cycles) {
-  const auto preferred = [](const loop& each) { return each.preferred; };
-  const auto least = [](const loop& each) { return each.least; };
+  const auto preferred = [](const loop& each) {
+    return each.is_summed ? each.tile : each.preferred;
+  };
+  const auto least = [](const loop& each) { return each.is_summed ? each.tile : each.least; };
   const double worth_taking = std::min<double>(cycles / cycles_worth_a_tile,
                                                static_cast<double>(threads * tiles_per_thread));
   while (tiles_of(loops) < std::max(threads, static_cast<index_t>(worth_taking))) {
     loop* next = shrinkable(loops, preferred);
     if (next == nullptr) break;
-    cut_into(*next, 2 * tiles_of(*next), next->preferred);
+    cut_into(*next, 2 * pieces_of(*next), next->preferred);
   }
   // A few large tiles must at least come out even.
   while (tiles_of(loops) < threads * tiles_per_thread / 2 && tiles_of(loops) % threads != 0) {
     loop* next = shrinkable(loops, least);
     if (next == nullptr) break;
-    cut_into(*next, tiles_of(*next) + 1, next->least);
+    cut_into(*next, pieces_of(*next) + 1, next->least);
   }
   for (loop& each : loops) {
-    each.tile = std::min(each.tile, round_up(ceil_div(each.count, tiles_of(each)), each.least));
+    each.tile = std::min(each.tile, round_up(ceil_div(each.count, pieces_of(each)), each.least));
   }
 }
 
@@ -68,13 +66,21 @@ per_axis<loop> tiled_loops(const schedule& plan, const pass& tiled, const option
   const bool forced = settings.tile_bytes > 0;
   const index_t most = forced ? settings.tile_bytes : largest_tile_bytes();
   const index_t usual = forced ? settings.tile_bytes : usual_tile_bytes();
-  const auto floor = [&](const loop& each) { return forced ? 1 : each.least; };
+  const auto shrink = [&](index_t bytes, const auto& floor) {
+    while (footprint().kept > bytes) {
+      loop* next = shrinkable(nest.loops, floor);
+      if (next == nullptr) break;
+      cut_into(*next, pieces_of(*next) + ceil_div(pieces_of(*next), 4), floor(*next));
+    }
+  };
+
   for (loop& each : nest.loops) each.tile = each.preferred;
-  while (footprint().kept > most) {
-    loop* next = shrinkable(nest.loops, floor);
-    if (next == nullptr) break;
-    cut_into(*next, 2 * tiles_of(*next), floor(*next));
-  }
+  shrink(most, [&](const loop& each) {
+    return forced ? 1 : each.is_firm ? each.preferred : each.least;
+  });
+  shrink(spilling_tile_bytes, std::mem_fn(&loop::least));
+  shrink(spilling_tile_bytes, last_resort);
+
   for (int k = nest.loops.rank() - 1; k >= 0; --k) {
     loop& each = nest.loops[k];
     while (each.tile < each.count) {

@@ -7,7 +7,7 @@ namespace weft::detail {
 namespace {
 
 // Each pass is compared with all of its wave, and a longer wave would save nothing more.
-constexpr std::size_t most_passes_in_wave = 64;
+constexpr std::size_t most_uses_in_wave = 256;
 
 struct memory_use {
   bool in_scratch;  ///< If so, the range is of offsets
@@ -47,9 +47,11 @@ std::size_t count_independent(const schedule& plan, std::span<const pass> passes
   if (passes.size() == 1 || plan.is_early(passes[0])) return 1;
   std::vector<memory_use> taken;
   std::size_t count = 0;
-  for (; count < std::min(passes.size(), most_passes_in_wave); ++count) {
+  for (; count < passes.size() && taken.size() < most_uses_in_wave; ++count) {
     const std::vector<memory_use> wanted = uses_of(plan, passes[count]);
-    if (std::ranges::find_first_of(taken, wanted, &memory_use::conflicts_with) != taken.end())
+    if (std::ranges::find_first_of(taken, wanted, [](const memory_use& a, const memory_use& b) {
+          return a.conflicts_with(b);
+        }) != taken.end())
       break;
     taken.insert(taken.end(), wanted.begin(), wanted.end());
   }

@@ -12,6 +12,9 @@ constexpr index_t least_columns = 8;
 constexpr index_t widest_group_by_columns = 64;
 constexpr index_t max_cell_rows = 256;
 
+// A small group with shorter rows would not fill vectors by itself.
+constexpr index_t shortest_row = 16;
+
 bool reads_by_columns(const dims& shape, const dims& group) {
   if (shape.rank() < 2 || shape.back() < least_columns || group.back() == shape.back())
     return false;
@@ -23,21 +26,24 @@ bool reads_by_columns(const dims& shape, const dims& group) {
 }  // namespace
 
 cell_layout::cell_layout(const dims& shape, const grouping& groups, const per_axis<limit>& padding,
-                         bool ordered)
+                         const statistic& what)
     : domain(shape), group(groups.widths) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (group[axis] != grouping::whole) continue;
     empty = empty || shape[axis] == 0;
     group[axis] = domain[axis] = std::max<index_t>(shape[axis], 1);
   }
-  by_columns = reads_by_columns(domain, group);
+  const bool is_small = !what.sums_in_float && shape.rank() > 0 && group.back() < shortest_row &&
+                        volume(group) <= max_cell_rows;
+  by_columns = is_small || reads_by_columns(domain, group);
+  if (by_columns && !is_small) width = group.back();
 
   // Samples with different lengths cannot share a cell.
   cell = group;
   for (const limit& end : padding) {
     if (end.batch_axis < 0 || group[end.batch_axis] == 1) continue;
     cell[end.batch_axis] = 1;
-    if (ordered) std::fill_n(cell.begin(), end.batch_axis, 1);
+    if (what.scalar) std::fill_n(cell.begin(), end.batch_axis, 1);
   }
   // The largest cell within the limits is whole on inner axes, and has part of at most one more.
   index_t room = by_columns ? max_cell_rows : max_cell_elements;
@@ -75,10 +81,7 @@ void cell_output::write(const caller& call, std::byte* batch, index_t count, con
                         std::byte* spare) const {
   const accumulator* arithmetic = what_.arithmetic;
   if (writes_states_) {
-    return call([=] {
-      for (index_t cell = 0; cell < count; ++cell)
-        arithmetic->save(batch, cell, to.at(0, cell).data);
-    });
+    return call([=] { arithmetic->save(batch, count, to.data, to.column_stride); });
   }
   const index_t size = size_of(what_.result);
   const bool is_direct = count == 1 || to.column_stride == size;

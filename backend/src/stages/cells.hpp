@@ -12,9 +12,8 @@ namespace weft::detail {
 inline constexpr index_t max_cell_elements = 8192;
 
 struct cell_layout {
-  /// `ordered` makes each cell one row-major run of its group.
   cell_layout(const dims& shape, const grouping& groups, const per_axis<limit>& padding = {},
-              bool ordered = false);
+              const statistic& what = {});
 
   bool operator==(const cell_layout&) const = default;
 
@@ -22,7 +21,8 @@ struct cell_layout {
   dims group;               ///< A group's extent on each axis
   dims cell;                ///< A cell's; at the far edges cells may be smaller
   bool empty = false;       ///< Groups have no elements
-  bool by_columns = false;  ///< Neighbouring cells share vectors, along the last axis
+  bool by_columns = false;  ///< Neighbouring cells share vectors
+  index_t width = 1;        ///< Above 1, a cell then merges so many columns along the last axis
 };
 
 /// What a stage writes for each cell: its finished result, or its state for a later merge.

@@ -1,4 +1,4 @@
-// The stage that checks lengths and indices before anything is written.
+// The stages that check lengths and indices before anything is written.
 #include "stages/check.hpp"
 
 #include "kernels/walk.hpp"
@@ -12,88 +12,144 @@ namespace {
 // Longer than any axis, and far enough from overflow to be scaled.
 constexpr index_t longest = index_t{1} << 58;
 
-/// Turns numbers of any type into int64, and throws at the first that is out of range.
-class check_stage final : public stage {
+// The rows that a rising limit lets share a task. Longer runs waste more beside the diagonal, but
+// bring the other operand of a product into cache less often.
+constexpr index_t short_run = 24;
+constexpr index_t long_run = 96;
+constexpr index_t least_rows_for_long_runs = 1024;
+
+template <class T>
+T number_at(const index_run& numbers, index_t position) {
+  T number;
+  std::memcpy(&number, numbers.data + position * numbers.stride, sizeof number);
+  return number;
+}
+
+class check_stage : public stage {
  public:
-  check_stage(std::pmr::memory_resource* arena, std::string_view who, const operand& x,
-              index_t bound)
-      : stage(arena, bound == unbounded ? "check lengths" : "check indices", x.shape),
-        who_(who),
-        type_(x.type),
-        bound_(bound) {
+  check_stage(std::pmr::memory_resource* arena, std::string_view title, std::string_view who,
+              const operand& x)
+      : stage(arena, title, x.shape), type_(x.type), who_(who) {
     kind = role::check;
     wishes.granule = domain;  // One task, so that the error always names the first fault.
     inputs.emplace_back(x);
   }
 
+ protected:
+  std::string culprit() const { return label.empty() ? text(who_) : text(label, ": ", who_); }
+
+  dtype type_;
+
+ private:
+  std::string_view who_;
+};
+
+/// Turns numbers of any type into int64. The offset of a diagonal may be negative, and becomes the
+/// length of the first row.
+class lengths_stage final : public check_stage {
+ public:
+  lengths_stage(std::pmr::memory_resource* arena, std::string_view who, const operand& x,
+                bool is_offset)
+      : check_stage(arena, "check lengths", who, x), is_offset_(is_offset) {}
+
   bool equals(const stage& other) const override {
-    return static_cast<const check_stage&>(other).bound_ == bound_;
+    return static_cast<const lengths_stage&>(other).is_offset_ == is_offset_;
   }
 
   void run(const task& work) const override {
-    const port& input = inputs[0];
-    walk outer = walk::over(domain, work.strides(input));
-    const walk_axis inner = outer.take_innermost();
-    numbers row{nullptr, work.strides(input)[inner.axis], 0, inner.extent};
+    const index_run numbers{work.address(inputs[0]), work.strides(inputs[0])[0], 0};
     auto* results = reinterpret_cast<index_t*>(work.address(outputs[0]));
     visit_dtype(type_, [&]<class T>(T) {
-      outer.for_each([&] {
-        row.data = work.address(input) + outer.offset(work.strides(input));
-        work.call([=, this, call = work.call] { check<T>(results, row, call); });
-        row.first += row.count;
-      });
+      work.call([=, this, call = work.call] { store<T>(numbers, results, call); });
     });
   }
 
  private:
-  struct numbers {
-    const std::byte* data;
-    index_t stride;
-    index_t first;
-    index_t count;
-  };
+  template <class T>
+  void store(const index_run numbers, index_t* results, const caller call) const {
+    for (index_t k = 0, count = domain[0]; k < count; ++k)
+      call.update(results[k], checked(number_at<T>(numbers, k), k));
+  }
 
   template <class T>
-  void check(index_t* results, const numbers& row, const caller& call) const {
-    for (index_t k = 0; k < row.count; ++k) {
-      T number;
-      std::memcpy(&number, row.data + k * row.stride, sizeof number);
-      call.update(results[row.first + k], checked(static_cast<double>(number), row.first + k));
+  index_t checked(T number, index_t position) const {
+    if constexpr (integer<T> && sizeof(T) <= 4) {
+      if (std::cmp_greater_equal(+number, 0) && !is_offset_) return number;
+    }
+    const auto real = static_cast<double>(number);
+    if (!is_offset_ && (real < 0 || !std::isfinite(real))) {
+      fail(culprit(), "the length at index ", position, " is ", real,
+           "; lengths must be finite and not negative");
+    }
+    return static_cast<index_t>(std::clamp<double>(real, -longest, longest)) + (is_offset_ ? 1 : 0);
+  }
+
+  bool is_offset_;
+};
+
+/// Its output is never written; it only puts the reader of the indices after the check.
+class indices_stage final : public check_stage {
+ public:
+  indices_stage(std::pmr::memory_resource* arena, std::string_view who, const operand& x,
+                index_t bound)
+      : check_stage(arena, "check indices", who, x), bound_(bound) {
+    outputs.emplace_back().map = per_axis<axis_map>(domain.rank(), {});
+  }
+
+  bool equals(const stage& other) const override {
+    return static_cast<const indices_stage&>(other).bound_ == bound_;
+  }
+
+  void run(const task& work) const override {
+    const dims& strides = work.strides(inputs[0]);
+    walk outer = walk::over(domain, strides);
+    const walk_axis inner = outer.take_innermost();
+    index_t first = 0;
+    outer.for_each([&] {
+      const index_run row{work.address(inputs[0]) + outer.offset(strides), strides[inner.axis],
+                          size_of(type_)};
+      work.call([=, this, largest = work.call.copying().largest] {
+        if (std::cmp_greater_equal(largest(row, inner.extent), bound_)) blame(row, first);
+      });
+      first += inner.extent;
+    });
+  }
+
+ private:
+  void blame(const index_run& row, index_t first) const {
+    for (index_t k = 0;; ++k) {
+      const double index =
+          visit_dtype(type_, [&]<class T>(T) { return static_cast<double>(number_at<T>(row, k)); });
+      if (index < 0 || index >= static_cast<double>(bound_))
+        fail(culprit(), "index ", index, " at position ", first + k, " is outside [0, ", bound_,
+             ")");
     }
   }
 
-  index_t checked(double number, index_t position) const {
-    if (bound_ == unbounded) {
-      if (number < 0 || !std::isfinite(number)) {
-        fail(culprit(), "the length at index ", position, " is ", number,
-             "; lengths must be finite and not negative");
-      }
-    } else if (number < 0 || number >= static_cast<double>(bound_)) {
-      fail(culprit(), "index ", number, " at position ", position, " is outside [0, ", bound_, ")");
-    }
-    return static_cast<index_t>(std::min(number, static_cast<double>(longest)));
-  }
-
-  std::string culprit() const { return label.empty() ? text(who_) : text(label, ": ", who_); }
-
-  std::string_view who_;
-  dtype type_;
   index_t bound_;
 };
 
 }  // namespace
 
-operand add_check(builder& into, std::string_view who, const operand& x, index_t bound) {
-  return into.add(into.make<check_stage>(who, x, bound), dtype::int64, x.shape);
+operand add_index_check(builder& into, std::string_view who, const operand& indices,
+                        index_t bound) {
+  return into.add(into.make<indices_stage>(who, indices, bound), dtype::boolean, {});
 }
 
 padded_operand add_padding(builder& into, std::string_view who, padded_operand x,
                            const operand& lengths, int axis) {
-  const operand checked = add_check(into, who, lengths, unbounded);
-  const int batch_axis = axis == 0 ? 1 : 0;
-  x.padding.push_back({.lengths = checked.value,
-                       .batch_axis = x.shape[batch_axis] == 1 ? -1 : batch_axis,
-                       .axis = axis});
+  const bool rises = lengths.rank() == 0;
+  const operand given = rises ? with_axis(lengths, 0, 1) : lengths;
+  const operand checked =
+      into.add(into.make<lengths_stage>(who, given, rises), dtype::int64, given.shape);
+  const int batch_axis = rises ? axis - 1 : axis == 0 ? 1 : 0;
+  limit end{.lengths = checked.value, .axis = axis};
+  if (x.shape[batch_axis] != 1) {
+    end.batch_axis = batch_axis;
+    if (rises)
+      end.rising_run = x.shape[batch_axis] < least_rows_for_long_runs ? short_run : long_run;
+  }
+  x.padding.push_back(end);
   return x;
 }
 

@@ -6,9 +6,8 @@
 
 namespace weft::detail {
 
-inline constexpr index_t unbounded = -1;
-
-/// `x` as int64. Indices must stay below `bound`; lengths are `unbounded`.
-operand add_check(builder& into, std::string_view who, const operand& x, index_t bound);
+/// Checks that integers of 4 or 8 bytes lie in [0, `bound`). Whatever reads the result, which has
+/// rank 0, comes after that.
+operand add_index_check(builder& into, std::string_view who, const operand& indices, index_t bound);
 
 }  // namespace weft::detail

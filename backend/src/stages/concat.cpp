@@ -39,6 +39,15 @@ class concat_stage final : public stage {
     }
   }
 
+  /// Adds its own parts to those of a concat that takes all of its result.
+  void lend_parts(const builder& into, std::pmr::vector<operand>& parts) const {
+    for (std::size_t k = 0; k < inputs.size(); ++k)
+      parts.emplace_back(into.read_by(*this, inputs[k])).shape[axis_] =
+          ends_[k] - (k == 0 ? 0 : ends_[k - 1]);
+  }
+
+  int axis() const { return axis_; }
+
  private:
   std::pmr::vector<index_t> ends_;
   int axis_;
@@ -50,7 +59,17 @@ operand add_concat(builder& into, std::span<const operand> parts, int axis) {
   dims shape = parts[0].shape;
   shape[axis] = 0;
   for (const operand& part : parts) shape[axis] += part.shape[axis];
-  auto& concat = into.make<concat_stage>(shape, parts, axis);
+  std::pmr::vector<operand> pieces(arena_of(into));
+  pieces.reserve(parts.size());
+  for (const operand& part : parts) {
+    const auto* inner = dynamic_cast<const concat_stage*>(into[part.value].producer);
+    if (inner != nullptr && inner->axis() == axis && part == into.whole(part.value)) {
+      inner->lend_parts(into, pieces);
+    } else {
+      pieces.push_back(part);
+    }
+  }
+  auto& concat = into.make<concat_stage>(shape, pieces, axis);
   return into.add(concat, parts[0].type, shape, into[parts[0].value].element_bytes);
 }
 

@@ -1,6 +1,7 @@
 // The copy stage, and the mask, which is a copy that fills its padding.
 #include "stages/copy.hpp"
 
+#include "kernels/walk.hpp"
 #include "stages/loop.hpp"
 
 #include <weft/backend/abi/number.hpp>
@@ -34,9 +35,28 @@ class copy_stage final : public stage {
                          output.element_bytes);
     }
     fill_padding(work, domain.rank(), output, &fill_);
+    if (work.steps != nullptr && volume(work.live) > 0) fill_steps(work);
   }
 
  private:
+  void fill_steps(const task& work) const {
+    const limit& end = paddings.back();
+    const dims& strides = work.strides(outputs[0]);
+    const index_t size = outputs[0].element_bytes;
+    dims others = work.live;
+    const index_t samples = std::exchange(others[end.batch_axis], 1);
+    others[end.axis] = 1;
+    walk outer = walk::over(others, strides);
+    const index_t run =
+        outer.take_best([&](walk_axis each) { return strides[each.axis] == size ? 1 : 0; }).extent;
+    outer.for_each([&] {
+      const block runs{work.address(outputs[0]) + outer.offset(strides), strides[end.batch_axis],
+                       strides[end.axis]};
+      work.call([=, this, to = stepped_block{runs, samples, run, *work.steps},
+                 fill = work.call.copying().fill_steps] { fill(to, &fill_, size); });
+    });
+  }
+
   std::uint64_t fill_;
 };
 
@@ -82,6 +102,7 @@ padded_operand add_conversion(builder& into, padded_operand x, dtype type) {
 operand add_mask(builder& into, const padded_operand& x, double fill) {
   stage& mask = into.make<copy_stage>("mask", x, element_bits(x.type, fill));
   for (const limit& padding : x.padding) mask.pad(padding);
+  mask.takes_steps = mask.has_short_steps();
   return into.add(mask, x.type, x.shape);
 }
 

@@ -245,11 +245,10 @@ stage& make_conversion_loop(builder& into, std::string_view name, const operand&
 }
 
 const operand* find_stored(const builder& into, const loop_result& wanted) {
-  for (const loop_result* each : into.stored) {
-    if (each->pattern == wanted.pattern && std::ranges::equal(each->inputs, wanted.inputs))
-      return &each->value;
-  }
-  return nullptr;
+  const auto* found = into.stored.find(key_of_reads(wanted.inputs), [&](const loop_result* each) {
+    return each->pattern == wanted.pattern && std::ranges::equal(each->inputs, wanted.inputs);
+  });
+  return found == nullptr ? nullptr : &(*found)->value;
 }
 
 bool suits_a_loop(shape_span shape, const grouping& groups) {
@@ -309,7 +308,7 @@ void add_loop(builder& into, const loop_kernel& kernel, shape_span shape,
     loop_result& each = results[k];
     each.value = into.whole(loop.outputs[k].value);
     if (each.groups == nullptr) {
-      into.stored.push_back(&each);
+      into.stored.add(key_of_reads(each.inputs), &each);
     } else if (const cell_layout cells(shape, *each.groups); cells.cell != cells.group) {
       each.value = add_merge(into, each.value, cells, each.what);
     }

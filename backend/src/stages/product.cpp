@@ -1,5 +1,6 @@
 // The contraction stage. Its domain is [batch..., M, N, K].
 #include "kernels/gemm/matrix_product.hpp"
+#include "kernels/gemm/small_products.hpp"
 #include "kernels/walk.hpp"
 #include "stages/copy.hpp"
 #include "support/mechanisms.hpp"
@@ -11,6 +12,36 @@ namespace {
 constexpr index_t rows_to_stream_b = 96;
 constexpr index_t rows_to_pack_b = 1020;
 
+// A deep product with few columns might leave nothing to share among threads. So it is cut into
+// cells of this depth, which a statistic adds up. The shape of b decides that, as it does all bits.
+constexpr index_t cell_depth = 8192;
+constexpr index_t most_columns_in_cells = 128;
+
+// Shorter dot products would not fill a vector.
+constexpr index_t least_dot_depth = 16;
+
+/// What a product is, whatever its type.
+struct product_terms {
+  bool operator==(const product_terms&) const = default;
+
+  double alpha;
+  bool is_empty;  ///< Its K of 1 stands for 0
+  bool is_constant;
+  bool has_cells;  ///< Its output has a first axis for them
+};
+
+class any_product_stage : public stage {
+ public:
+  any_product_stage(std::pmr::memory_resource* arena, const dims& space, const product_terms& what)
+      : stage(arena, "gemm2", space), terms(what) {}
+
+  bool equals(const stage& other) const override {
+    return static_cast<const any_product_stage&>(other).terms == terms;
+  }
+
+  const product_terms terms;
+};
+
 /// The rows of a, over the whole batch, that each matrix of b meets.
 index_t rows_per_matrix(const operand& b) {
   index_t rows = 1;
@@ -21,29 +52,31 @@ index_t rows_per_matrix(const operand& b) {
 }
 
 template <class T>
-class product_stage final : public stage {
+class product_stage final : public any_product_stage {
  public:
-  /// `a` and `b` are broadcast to the domain. With `empty`, its K of 1 stands for 0.
+  /// `a` and `b` are broadcast to the domain.
   product_stage(std::pmr::memory_resource* arena, const builder& into, const operand& a,
-                const operand& b, double alpha, bool empty)
-      : stage(arena, "gemm2", a.shape),
+                const operand& b, std::span<const limit> padding, const product_terms& what)
+      : any_product_stage(arena, a.shape, what),
         m_(domain.rank() - 3),
         n_(m_ + 1),
         k_(m_ + 2),
-        empty_(empty),
-        alpha_(alpha),
-        is_constant_(b.constant),
-        multiply_(target_of(into), a.type, b.type, static_cast<T>(alpha), rows_per_matrix(b),
+        multiply_(target_of(into), a.type, b.type, static_cast<T>(what.alpha), rows_per_matrix(b),
                   domain[n_], domain[k_], reads_by_columns(into, b)) {
     kind = role::product;
     cost.can_fetch = is_on(mechanism::product_prefetch);
     inputs.reserve(2);
     inputs.emplace_back(a);
     inputs.emplace_back(b);
-    outputs.emplace_back();
-    for (int axis = 0; axis < k_; ++axis) outputs[0].map.push_back({.axis = axis, .step = 1});
-    outputs[0].map.push_back({});
-    cost.flops = empty ? 0 : 2;
+    per_axis<axis_map>& map = outputs.emplace_back().map;
+    for (int axis = 0; axis < k_; ++axis)
+      map.push_back({.axis = axis + (what.has_cells ? 1 : 0), .step = 1});
+    map.push_back(what.has_cells ? axis_map{0, 1, cell_depth} : axis_map{});
+    for (const limit& end : padding) pad(end);
+    takes_steps = !paddings.empty() && paddings.back().rising_run > 0 &&
+                  paddings.back().batch_axis == m_ && paddings.back().axis == k_ &&
+                  !multiply_.by_dots();
+    cost.flops = what.is_empty ? 0 : 2;
 
     matrices_ = dims(m_, 1);
     for (int axis = 0; axis < m_; ++axis) {
@@ -58,19 +91,17 @@ class product_stage final : public stage {
     cost.cycles = (1 + 4 / rows) / static_cast<double>(multiply_.lanes());
 
     const bool packs_ahead = b.constant && into[b.value].from == origin::input &&
-                             into.use != purpose::run_once && !empty;
+                             into.use != purpose::run_once && !what.is_empty;
     if (packs_ahead) {
       needs.packed = volume(matrices_) * multiply_.packed_elements() * index_t{sizeof(T)};
     } else {
-      needs.memo = memory_needs::memo_header + multiply_.panels_bytes();
+      needs.memo = multiply_.memo_bytes();
+      needs.zeroed = std::min(needs.memo, multiply_.keys_bytes());
     }
-    needs.workspace = multiply_.workspace_bytes();
+    needs.workspace = std::max(multiply_.workspace_bytes(), small_products<T>::workspace_bytes);
+    is_plain_ =
+        a.type == dtype_of<T> && b.type == dtype_of<T> && !packs_ahead && !multiply_.by_dots();
     ask_for_tiles(packs_ahead, rows_per_matrix(b));
-  }
-
-  bool equals(const stage& other) const override {
-    const auto& twin = static_cast<const product_stage&>(other);
-    return twin.alpha_ == alpha_ && twin.empty_ == empty_ && twin.is_constant_ == is_constant_;
   }
 
   void pack(const task& work) const override {
@@ -86,27 +117,72 @@ class product_stage final : public stage {
   }
 
   void run(const task& work) const override {
-    // Padding whose batch axis is K arrives as several pieces of K. The first one initialises.
-    const bool first_piece = work.first[k_] == 0;
-    const bool has_terms = !empty_ && volume(work.live) > 0;
-    if (first_piece && (!has_terms || work.live != work.extent)) {
+    if (!terms.has_cells) return run_piece(work, work.first[k_] == 0);
+    task cell = work;
+    for (index_t done = 0; done < work.extent[k_]; done += cell_depth) {
+      cell.first[k_] = work.first[k_] + done;
+      cell.extent[k_] = std::min(cell_depth, work.extent[k_] - done);
+      cell.live[k_] = std::clamp<index_t>(work.live[k_] - done, 0, cell.extent[k_]);
+      run_piece(cell, true);
+    }
+  }
+
+ private:
+  /// K may come in pieces: from the schedule, or from padding whose batch axis it is.
+  void run_piece(task work, bool is_first) const {
+    if (work.steps != nullptr)
+      work.live[k_] = (*work.steps)[std::max<index_t>(work.live[m_] - 1, 0)];
+    const bool has_terms = !terms.is_empty && volume(work.live) > 0;
+    if (is_first && (!has_terms || work.live != work.extent)) {
       task padding = work;
       if (!has_terms) padding.live[m_] = 0;
       static constexpr T zero = 0;
       fill_padding(padding, k_, outputs[0], &zero);
     }
-    if (has_terms) multiply_live(work, !first_piece);
+    if (has_terms && !(is_first && multiply_small(work))) multiply_live(work, !is_first);
   }
 
- private:
+  /// Declines unless the matrices are tiny and many.
+  bool multiply_small(const task& work) const {
+    const small_products<T> multiply{multiply_.kernels(), work.live[m_], work.live[n_],
+                                     work.live[k_], static_cast<T>(terms.alpha)};
+    if (!is_plain_ || work.steps != nullptr || !multiply.fit() ||
+        work.live[k_] > multiply_.block_depth())
+      return false;
+    const dims &a = work.strides(inputs[0]), &b = work.strides(inputs[1]),
+               &c = work.strides(outputs[0]);
+    walk outer = walk::over(shape_span(work.live).first(static_cast<std::size_t>(m_)), a, b, c);
+    const walk_axis batch = outer.take_best([](walk_axis along) { return along.extent; });
+    const bool are_rows = b[batch.axis] == 0 &&
+                          (work.live[m_] == 1 || walk::joins(a, batch.axis, {m_, work.live[m_]}));
+    if (2 * batch.extent < multiply_.lanes() || batch.extent == 1 || are_rows) return false;
+    outer.for_each([&] {
+      const auto matrices = [&](const port& through, int rows, int columns) {
+        const dims& strides = work.strides(through);
+        return matrix_run{
+            {work.address(through) + outer.offset(strides), strides[rows], strides[columns]},
+            strides[batch.axis]};
+      };
+      multiply(work.call, batch.extent, matrices(inputs[0], m_, k_), matrices(inputs[1], k_, n_),
+               matrices(outputs[0], m_, n_), work.workspace);
+    });
+    return true;
+  }
+
   static bool reads_by_columns(const builder& into, const operand& b) {
     return !b.constant && b.type == dtype_of<T> && into[b.value].from == origin::input &&
            rows_per_matrix(b) <= most_dot_rows && b.shape[b.rank() - 2] > 1 &&
+           b.shape.back() >= least_dot_depth &&
            into.memory_of(b).strides.back() == index_t{sizeof(T)};
   }
 
   void ask_for_tiles(bool packs_ahead, index_t rows_per_matrix) {
-    wishes.granule[k_] = domain[k_];
+    wishes.granule[k_] = terms.has_cells ? cell_depth : domain[k_];
+    if (!terms.has_cells && std::ranges::count(paddings, k_, &limit::batch_axis) == 0) {
+      wishes.summed_axis = k_;
+      wishes.summed_granule = multiply_.block_depth();
+    }
+    wishes.preferred[k_] = 1;
     wishes.granule[n_] = multiply_.panel_columns();
     wishes.least[n_] = wishes.granule[n_];
     // A b that is read only once streams best in long rows.
@@ -114,15 +190,15 @@ class product_stage final : public stage {
                                ? domain[n_]
                                : multiply_.block_columns();
     const bool stays_in_cache = multiply_.fits_one_block();
+    const bool packs_again = !packs_ahead && !multiply_.keeps_all();
     index_t least_rows = stays_in_cache ? multiply_.panel_rows() : rows_to_stream_b / 2;
-    index_t rows = stays_in_cache ? 2 * least_rows
-                   : packs_ahead  ? rows_to_stream_b
-                                  : rows_to_pack_b;
+    index_t rows = packs_again ? rows_to_pack_b : 2 * least_rows;
     for (int axis = m_; axis >= 0; --axis) {
       const bool shares_b = axis == m_ || matrices_[axis] == 1;
       wishes.least[axis] = shares_b ? least_rows : 1;
       wishes.preferred[axis] = shares_b ? rows : 1;
       if (!shares_b) continue;
+      if (packs_again) wishes.firm_axes |= 1U << axis;
       least_rows = ceil_div(least_rows, std::max<index_t>(domain[axis], 1));
       rows = ceil_div(rows, std::max<index_t>(domain[axis], 1));
     }
@@ -133,29 +209,32 @@ class product_stage final : public stage {
     const port& b = inputs[1];
     // Batch axes that share one b are just more rows.
     const dims outer_extent(shape_span(work.live).first(static_cast<std::size_t>(n_)));
+    dims stepped;  // Rows under a diagonal stand apart.
+    stepped[m_] = work.steps != nullptr ? 1 : 0;
     walk outer = walk::over(outer_extent, work.strides(a), work.strides(outputs[0]),
-                            work.strides(b), matrix_strides_);
-    const walk_axis rows = outer.take_best(
-        [&](walk_axis along) { return matrix_strides_[along.axis] == 0 ? along.extent : 0; });
+                            work.strides(b), matrix_strides_, stepped);
+    const walk_axis rows = outer.take_best([&](walk_axis along) {
+      return matrix_strides_[along.axis] == 0 && stepped[along.axis] == stepped[m_] ? along.extent
+                                                                                    : 0;
+    });
 
     index_t first_matrix = 0;
     for (int axis = 0; axis < m_; ++axis) first_matrix += work.first[axis] * matrix_strides_[axis];
     const block a_rows{work.address(a), work.strides(a)[rows.axis], work.strides(a)[k_]};
     const block b_rows{work.address(b), work.strides(b)[k_], work.strides(b)[n_]};
     const block c_rows{work.address(outputs[0]), work.strides(outputs[0])[rows.axis], sizeof(T)};
-    typename matrix_product<T>::request product{
-        .rows = rows.extent,
-        .columns = work.live[n_],
-        .depth = work.live[k_],
-        .a = a_rows,
-        .b = b_rows,
-        .c = c_rows,
-        .add = add,
-        .workspace = work.workspace,
-        .key = reinterpret_cast<packing_key*>(work.memo),
-        .panels = reinterpret_cast<T*>(work.memo + memory_needs::memo_header),
-        .ahead = work.ahead,
-        .call = work.call};
+    typename matrix_product<T>::request product{.rows = rows.extent,
+                                                .columns = work.live[n_],
+                                                .depth = work.live[k_],
+                                                .a = a_rows,
+                                                .b = b_rows,
+                                                .c = c_rows,
+                                                .add = add,
+                                                .workspace = work.workspace,
+                                                .memo = work.memo,
+                                                .ahead = work.ahead,
+                                                .call = work.call};
+    if (work.steps != nullptr) product.first_depth = *work.steps->lengths - work.steps->start;
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);
       product.a.data = a_rows.data + outer.offset(work.strides(a));
@@ -174,29 +253,28 @@ class product_stage final : public stage {
   int m_;
   int n_;
   int k_;
-  bool empty_;
-  double alpha_;
-  bool is_constant_;
+  bool is_plain_ = false;  ///< It sums in the usual order, and its operands need no conversion
   matrix_product<T> multiply_;
   dims matrices_;        ///< The batch extents of b
   dims matrix_strides_;  ///< Number the matrices of b; zero on axes that share one
 };
 
-/// Moves the paddings of an operand, whose last two axes become `rows` and `columns` of the domain.
-void pad_product(stage& product, const padded_operand& x, int rows, int columns) {
+/// Adds the paddings of an operand, whose last two axes become `rows` and `columns` of the domain.
+void move_padding(std::pmr::vector<limit>& to, const padded_operand& x, int rows, int columns) {
   const auto moved = [&](int axis) {
     return axis == x.rank() - 1 ? columns : axis == x.rank() - 2 ? rows : axis;
   };
   for (limit padding : x.padding) {
     padding.axis = moved(padding.axis);
     padding.batch_axis = moved(padding.batch_axis);
-    product.pad(padding);
+    to.push_back(padding);
   }
 }
 
 }  // namespace
 
-operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha) {
+operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha,
+                    const statistic& sum) {
   const int m = a.rank() - 2;
   const int n = m + 1;
   const int k = m + 2;
@@ -206,20 +284,71 @@ operand add_product(builder& into, const padded_operand& a, const padded_operand
   std::swap(right.map[n], right.map[k]);
   // Lengths that differ by column would cut the panels of a packed constant.
   if (std::ranges::count(b.padding, n, &limit::batch_axis) > 0) right.constant = false;
-  const bool empty = left.shape[k] == 0;
-  if (empty) left.shape[k] = right.shape[k] = 1;
 
-  const dtype type = a.type == dtype::float64 ? dtype::float64 : dtype::float32;
-  stage& product =
-      type == dtype::float64
-          ? static_cast<stage&>(into.make<product_stage<double>>(into, left, right, alpha, empty))
-          : into.make<product_stage<float>>(into, left, right, alpha, empty);
-  if (!empty) {
-    pad_product(product, a, m, k);
-    pad_product(product, b, k, n);
+  product_terms terms{alpha, left.shape[k] == 0, right.constant, false};
+  std::pmr::vector<limit> padding(arena_of(into));
+  if (terms.is_empty) {
+    left.shape[k] = right.shape[k] = 1;
+  } else {
+    move_padding(padding, a, m, k);
+    move_padding(padding, b, k, n);
   }
-  left.shape.erase(k);
-  return into.add(product, type, left.shape);
+  terms.has_cells = left.shape[k] > 2 * cell_depth && left.shape[n] <= most_columns_in_cells &&
+                    std::cmp_less(k, max_rank) &&
+                    std::ranges::none_of(padding, [k](const limit& end) {
+                      return end.batch_axis == k || end.rising_run > 0;
+                    });
+  stage& product =
+      sum.result == dtype::float64
+          ? static_cast<stage&>(into.make<product_stage<double>>(into, left, right, padding, terms))
+          : into.make<product_stage<float>>(into, left, right, padding, terms);
+  const index_t depth = left.shape.erase(k);
+  if (!terms.has_cells) return into.add(product, sum.result, left.shape);
+
+  left.shape.insert(0, ceil_div(depth, cell_depth));
+  grouping cells{dims(k + 1, 1)};
+  cells.widths[0] = grouping::whole;
+  return picked(add_statistic(into, into.add(product, sum.result, left.shape), cells, sum), 0, 0);
+}
+
+operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
+                const statistic& sum) {
+  const stage* const product = into[x.value].producer;
+  const auto apart = [&] { return add_statistic(into, x, groups, sum); };
+  if (product == nullptr || product->kind != role::product || !product->paddings.empty() ||
+      x.padding.rank() > 0 || volume(x.shape) == 0 ||
+      static_cast<const operand&>(x) != into.whole(x.value)) {
+    return apart();
+  }
+  const product_terms& terms = static_cast<const any_product_stage*>(product)->terms;
+  const int m = x.rank() - 2;
+  const auto is_summed = [&](int axis) { return groups.widths[axis] == grouping::whole; };
+  if (terms.is_empty || terms.has_cells || is_summed(m) || is_summed(m + 1)) return apart();
+
+  // Both operands become [batch..., summed batch and K, M or N].
+  per_axis<int> order, summed;
+  dims shape;
+  for (int axis = 0; axis < m; ++axis) {
+    const bool is_broadcast =
+        product->inputs[0].map[axis].axis < 0 || product->inputs[1].map[axis].axis < 0;
+    if (is_summed(axis) && is_broadcast && x.shape[axis] > 1) return apart();
+    (is_summed(axis) ? summed : order).push_back(axis);
+    shape.push_back(is_summed(axis) ? 1 : x.shape[axis]);
+  }
+  for (const int axis : summed) order.push_back(axis);
+  order.push_back(m + 1);
+  order.push_back(m);
+  shape.push_back(volume(product->domain) / volume(shape) / x.shape[m] / x.shape[m + 1]);
+  const auto merged = [&](int which) {
+    dims own = shape;
+    own.push_back(x.shape[m + which]);
+    const operand given = into.read_by(*product, product->inputs.begin()[which]);
+    return add_reshape(into, permuted(picked(given, m + 1 - which, 0), order), own);
+  };
+  operand a = merged(0);
+  std::swap(a.shape[m], a.shape[m + 1]);
+  std::swap(a.map[m], a.map[m + 1]);
+  return add_product(into, a, merged(1), terms.alpha, sum);
 }
 
 }  // namespace weft::detail

@@ -10,34 +10,46 @@
 namespace weft::detail {
 namespace {
 
-void check_destinations(builder& into) {
-  std::pmr::vector<address_range> ranges(arena_of(into));
-  for (const auto& [destination, source] : into.sinks) {
-    if (destination.data != nullptr && overlaps_itself(destination)) {
-      fail("into", "destination ", ranges.size(), ", of shape ", destination.shape,
-           ", overlaps itself");
-    }
-    const address_range range = range_of(destination);
-    for (std::size_t other = 0; other < ranges.size(); ++other) {
-      if (range.meets(ranges[other]) && overlap(destination, into.sinks[other].destination)) {
-        fail("into", "destinations ", other, " and ", ranges.size(), " overlap");
+/// An input, or with a negative number the destination of sink `~number`.
+struct region {
+  address_range range;
+  int number;
+};
+
+/// Sweeps up the addresses, and returns each sink's number with each input that it overwrites.
+/// Throws if destinations overlap.
+std::pmr::vector<std::pair<int, value_id>> find_overlaps(builder& into) {
+  const auto arena = arena_of(into);
+  const auto memory_of = [&](int number) -> const array_ref& {
+    return number < 0 ? into.sinks.begin()[~number].destination : into[number].memory;
+  };
+  std::pmr::vector<region> all(arena), open_inputs(arena), open_destinations(arena);
+  all.reserve(into.sinks.size() + into.so_far().inputs.size());
+  for (int sink = 0; sink < std::ssize(into.sinks); ++sink) {
+    const array_ref& destination = memory_of(~sink);
+    if (destination.data != nullptr && overlaps_itself(destination))
+      fail("into", "destination ", sink, ", of shape ", destination.shape, ", overlaps itself");
+    all.push_back({range_of(destination), ~sink});
+  }
+  for (const value_id id : into.so_far().inputs) all.push_back({range_of(into[id].memory), id});
+  std::ranges::sort(all, {}, [](const region& each) { return each.range.begin; });
+
+  std::pmr::vector<std::pair<int, value_id>> found(arena);
+  for (const region& next : all) {
+    const auto compare_with = [&](std::pmr::vector<region>& open) {
+      std::erase_if(open, [&](const region& each) { return each.range.end <= next.range.begin; });
+      for (const region& other : open) {
+        const auto [low, high] = std::minmax(next.number, other.number);
+        if (!overlap(memory_of(low), memory_of(high))) continue;
+        if (high < 0) fail("into", "destinations ", ~high, " and ", ~low, " overlap");
+        found.emplace_back(~low, high);
       }
-    }
-    ranges.push_back(range);
+    };
+    compare_with(open_destinations);
+    if (next.number < 0) compare_with(open_inputs);
+    (next.number < 0 ? open_destinations : open_inputs).push_back(next);
   }
-}
-
-bool is_written(const builder& into, const array_ref& memory) {
-  return std::ranges::any_of(
-      into.sinks, [&](const builder::sink& each) { return overlap(memory, each.destination); });
-}
-
-void check_constants(const builder& into) {
-  for (const value_id id : into.so_far().inputs) {
-    if (!into[id].is_constant || !is_written(into, into[id].memory)) continue;
-    fail("prepare", "a destination overlaps a constant of shape ", into[id].memory.shape,
-         ", which later runs would not read again; remove constant()");
-  }
+  return found;
 }
 
 /// A result is often spelled in terms of those before it, as new weights are in new moments, and so
@@ -51,6 +63,24 @@ void reverse_results(builder& into) {
   }
 }
 
+/// What `x` is a reshape of, if that is computed.
+std::optional<operand> before_reshape(const builder& into, const operand& x) {
+  const stage* const producer = into[x.value].producer;
+  if (producer == nullptr) return std::nullopt;
+  const dims& shape = into[x.value].memory.shape;
+  if (volume(shape) != volume(x.shape) || x.offset != dims(shape.rank(), 0)) return std::nullopt;
+  const dims stored = dense_strides(shape), seen = dense_strides(x.shape);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const axis_map& map = x.map[axis];
+    if (x.shape[axis] > 1 && (map.axis < 0 || map.step * stored[map.axis] != seen[axis]))
+      return std::nullopt;
+  }
+  if (shape != x.shape) return into.whole(x.value);
+  if (producer->kind == role::copy && producer->domain != shape)
+    return into.read_by(*producer, producer->inputs[0]);
+  return std::nullopt;
+}
+
 }  // namespace
 
 void add_sink(builder& into, const operand& destination, const operand& source) {
@@ -58,26 +88,40 @@ void add_sink(builder& into, const operand& destination, const operand& source) 
     fail("into", "these strides cannot be reshaped to ", destination.shape,
          " without a copy; reshape the expression instead");
   }
+  // Reshaping the destination instead lets the stage before write straight into it.
+  if (const std::optional<operand> inner = before_reshape(into, source);
+      inner && volume(source.shape) > 1) {
+    const operand place = add_reshape(into, destination, inner->shape);
+    if (into[place.value].from == origin::input) return add_sink(into, place, *inner);
+  }
   into.sinks.push_back({into.memory_of(destination), source});
 }
 
 void add_sink_stages(builder& into) {
-  check_destinations(into);
-  if (into.use == purpose::run_often) check_constants(into);
+  const auto overlaps = find_overlaps(into);
+  std::pmr::vector<bool> is_written(into.so_far().values.size(), false, arena_of(into));
+  for (const auto& [sink, input] : overlaps) {
+    is_written.begin()[input] = true;
+    if (into.use != purpose::run_often || !into[input].is_constant) continue;
+    fail("prepare", "a destination overlaps a constant of shape ", into[input].memory.shape,
+         ", which later runs would not read again; remove constant()");
+  }
   reverse_results(into);
   // A sink may be delayed to the very end, so what it reads must not be a destination.
   for (auto& [destination, source] : into.sinks) {
-    if (into[source.value].from != origin::input || !is_written(into, into[source.value].memory))
-      continue;
-    source = into.add(make_copy(into, "copy", source, source.type), source.type, source.shape);
+    if (is_written.begin()[source.value])
+      source = into.add(make_copy(into, "copy", source, source.type), source.type, source.shape);
   }
+  std::pmr::vector<value_id> destinations(arena_of(into));
   for (const auto& [destination, source] : into.sinks) {
     stage& sink = make_copy(into, "into", source, destination.type);
     port& output = sink.outputs.emplace_back();
     output.map = identity_map(sink.domain);
-    output.value = into.add_value(destination, origin::destination);
+    output.value = destinations.emplace_back(into.add_value(destination, origin::destination));
     into.connect(sink);
   }
+  for (const auto& [sink, input] : overlaps)
+    into[destinations.begin()[sink]].overlapped.push_back(input);
 }
 
 }  // namespace weft::detail

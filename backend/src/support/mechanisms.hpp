@@ -8,21 +8,23 @@
 namespace weft::detail {
 
 enum class mechanism {
-  replay,            ///< Small plans repeat the kernel calls of their last run
-  product_prefetch,  ///< A product fetches what the rest of its pass will read
-  loop_prefetch,     ///< So does a costly loop
-  block_prefetch,    ///< A large product fetches its own a and c
-  stream_prefetch,   ///< A product of few rows fetches the next rows of b
-  copy_prefetch,     ///< A copy fetches rows that lie far apart
-  column_prefetch,   ///< A statistic down columns fetches the next rows
-  float_moments,     ///< Norms of floats sum in float
-  packed_moments,    ///< ... several short groups in a vector
-  short_moments,     ///< ... four groups at a time
+  replay,              ///< Small plans repeat the kernel calls of their last run
+  product_prefetch,    ///< A product fetches what the rest of its pass will read
+  loop_prefetch,       ///< So does a costly loop
+  block_prefetch,      ///< A large product fetches its own a and c
+  stream_prefetch,     ///< A product of few rows fetches the next rows of b
+  copy_prefetch,       ///< A copy fetches rows that lie far apart
+  column_prefetch,     ///< A statistic down columns fetches the next rows
+  transposed_product,  ///< A product of few rows packs them, rather than a transposed b
+  float_moments,       ///< Norms of floats sum in float
+  packed_moments,      ///< ... several short groups in a vector
+  short_moments,       ///< ... four groups at a time
 };
 
-inline constexpr std::array<std::string_view, 10> mechanism_names{
-    "replay",        "product_prefetch", "loop_prefetch", "block_prefetch", "stream_prefetch",
-    "copy_prefetch", "column_prefetch",  "float_moments", "packed_moments", "short_moments"};
+inline constexpr std::array<std::string_view, 11> mechanism_names{
+    "replay",          "product_prefetch", "loop_prefetch",   "block_prefetch",
+    "stream_prefetch", "copy_prefetch",    "column_prefetch", "transposed_product",
+    "float_moments",   "packed_moments",   "short_moments"};
 
 /// A bit for each mechanism. It must not change between preparing a plan and running it.
 inline constinit std::atomic<unsigned> mechanisms_off = 0;

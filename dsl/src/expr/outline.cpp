@@ -44,14 +44,13 @@ std::string escaped(const std::string& plain) {
 }  // namespace
 
 int outline::find(const void* identity) const {
-  if (identity == nullptr) return -1;
-  const auto found =
-      std::ranges::find(entries, identity, [](const entry& each) { return each.identity.get(); });
-  return found == entries.end() ? -1 : static_cast<int>(found - entries.begin());
+  const auto found = numbers_.find(identity);
+  return found == numbers_.end() ? -1 : found->second;
 }
 
 int outline::add(std::string_view name, std::string parameters, dtype type, shape_span shape,
                  std::span<const int> children, std::shared_ptr<const void> identity) {
+  if (identity) numbers_.emplace(identity.get(), entries.size());
   entries.push_back({std::string(name), std::move(parameters), text(name_of(type), shape),
                      std::vector<int>(children.begin(), children.end()), std::move(identity)});
   return static_cast<int>(entries.size()) - 1;

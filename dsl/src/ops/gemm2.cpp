@@ -1,5 +1,6 @@
 // Brings gemm2's operands to the form [batch..., rows, columns] that the product stage takes.
 #include <weft/ops/product/gemm2.hpp>
+#include <weft/ops/targets.hpp>
 
 namespace weft {
 namespace {
@@ -90,8 +91,9 @@ operand gemm2_op::lower(const lowering& context, const padded_operand& a,
     const dtype type = size_of(x.type) == 2 ? x.type : context.type;
     return as_matrices(add_conversion(context.into, x, type), batch, rows, transposed);
   };
-  const operand product = add_product(context.into, matrices(a, parameters.transpose_a),
-                                      matrices(b, parameters.transpose_b), parameters.alpha);
+  const operand product = add_product(
+      context.into, matrices(a, parameters.transpose_a), matrices(b, parameters.transpose_b),
+      parameters.alpha, statistic_for(target_of(context.into), summary::sum, context.type));
   per_axis<int> back;
   for (int axis = 0; axis < rank; ++axis) {
     if (axis != rank - 2) back.push_back(axis);

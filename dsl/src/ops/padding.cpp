@@ -1,4 +1,4 @@
-// Checks and lowers `sequence_mask` and `ragged`.
+// Checks and lowers `sequence_mask`, `ragged` and `causal`.
 #include <weft/ops/padding/padding.hpp>
 
 namespace weft {
@@ -25,6 +25,19 @@ detail::padded_operand ragged_op::lower(const detail::lowering& context,
                                         const detail::operand& lengths) const {
   const int axis = detail::checked_axis(name, parameters.axis, context.shape.size());
   return add_padding(context.into, name, x, lengths, axis);
+}
+
+detail::padded_operand causal_op::lower(const detail::lowering& context,
+                                        const detail::padded_operand& x,
+                                        const detail::operand& offset) {
+  return add_padding(context.into, name, x, offset, x.rank() - 1);
+}
+
+detail::operand causal_mask_op::lower(const detail::lowering& context, const detail::operand& x,
+                                      const detail::operand& offset) {
+  return add_mask(context.into,
+                  causal_op::lower(context, add_conversion(context.into, x, context.type), offset),
+                  0);
 }
 
 }  // namespace weft

@@ -21,10 +21,12 @@ template <summary Kind, class T>
 statistic build_statistic() {
   using rule = statistic_rule<Kind, T>;
   static_assert(!is_public(Kind) || requires { rule::reference; }, "a reduction needs a reference");
-  using kernel = std::conditional_t<requires { requires rule::may_sum_in_float; }, float_moments,
+  constexpr bool sums_in_float = requires { requires rule::may_sum_in_float; };
+  using kernel = std::conditional_t<sums_in_float, float_moments,
                                     rule_accumulator<typename rule::accumulating, T>>;
   static constexpr finishing_accumulator<kernel, rule> arithmetic;
-  return {{}, &arithmetic, dtype_of<T>, dtype_of<typename rule::result>, rule::fields};
+  return {{},           &arithmetic, dtype_of<T>, dtype_of<typename rule::result>,
+          rule::fields, 0,           false,       sums_in_float};
 }
 
 template <summary Kind, typing Rule>

@@ -84,6 +84,20 @@ array define(const ragged_op& op, const outcome&, array x, const array& lengths)
   return x;
 }
 
+array define(const causal_op&, const outcome&, array x, const array& offset) {
+  x.padding.resize(x.values.size());
+  for_each_position(x.shape, [&](const indices& at) {
+    if (static_cast<double>(at.back() - at[at.size() - 2]) > offset.values[0])
+      x.padding[x.offset(at)] = true;
+  });
+  return x;
+}
+
+array define(const causal_mask_op&, const outcome& result, const array& x, const array& offset) {
+  const array padded = define(causal_op{}, result, x, offset);
+  return tabulate(x.shape, [&](const indices& at) { return padded.is_live(at) ? x[at] : 0; });
+}
+
 array define(const sequence_mask_op& op, const outcome& result, array x, const array& lengths) {
   if (op.parameters.use_sequence_length) pad(op.name, x, lengths, op.parameters.axis);
   const double fill = rounded_to(result.type, op.parameters.value);

@@ -1,4 +1,4 @@
-// Copies blocks of elements on one target.
+// Copies, gathers and fills blocks of elements on one target.
 #if defined(WEFT_KERNELS_COPY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_KERNELS_COPY_INL_H
 #undef WEFT_KERNELS_COPY_INL_H
@@ -6,28 +6,51 @@
 #define WEFT_KERNELS_COPY_INL_H
 #endif
 
-#include "kernels/copy/copy.hpp"
-#include "kernels/partial-inl.h"
+#include "kernels/copy/shuffles-inl.h"
 #include "kernels/row_fetcher.hpp"
 #include "support/mechanisms.hpp"
 
-#include <array>
 #include <cstring>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// Element by element, with the longer side inside.
-template <class Size>
-void copy_elements(block to, block from, index_t rows, index_t columns, Size element_bytes) {
-  if (rows > columns && columns < 8) {
-    std::swap(rows, columns);
-    to = to.transposed();
-    from = from.transposed();
+/// The rows of a table that indices name.
+template <class Index>
+struct indexed_block {
+  block at(index_t row, index_t column) const {
+    Index index;
+    std::memcpy(&index, indices.data + row * indices.stride, sizeof index);
+    return table.at(index, column);
   }
-  for (index_t row = 0; row < rows; ++row) {
-    for (index_t column = 0; column < columns; ++column) {
-      std::memcpy(to.at(row, column).data, from.at(row, column).data, element_bytes);
+
+  block table;
+  index_run indices;
+};
+
+/// Element by element. Where rows are short or far apart, it goes down them, and where
+/// it takes turns on the same cache lines, in bands.
+template <class Source>
+void copy_elements(block to, Source from, index_t rows, index_t columns, auto element_bytes) {
+  constexpr index_t band = 256, short_side = 8;
+  const bool goes_down = std::min(rows, columns) < short_side
+                             ? rows > columns
+                             : std::abs(to.row_stride) < std::abs(to.column_stride);
+  const index_t inner = goes_down ? rows : columns, outer = goes_down ? columns : rows;
+  const index_t step = outer < short_side || goes_down ? band : inner;
+  for (index_t first = 0; first < inner; first += step) {
+    const index_t end = std::min(first + step, inner);
+    for (index_t k = 0; k < outer; ++k) {
+      if (goes_down) {
+#pragma GCC unroll 4
+        for (index_t i = first; i < end; ++i)
+          std::memcpy(to.at(i, k).data, from.at(i, k).data, element_bytes);
+      } else {
+        const block source = from.at(k, 0);
+#pragma GCC unroll 4
+        for (index_t i = first; i < end; ++i)
+          std::memcpy(to.at(k, i).data, source.at(0, i).data, element_bytes);
+      }
     }
   }
 }
@@ -35,135 +58,37 @@ void copy_elements(block to, block from, index_t rows, index_t columns, Size ele
 template <class T>
 using size_constant = std::integral_constant<std::size_t, sizeof(T)>;
 
-/// Rows that are contiguous in `to`, from rows that are contiguous or, if `Fill`, one element.
-template <class T, bool Fill>
-void copy_rows(block to, block from, index_t rows, index_t columns) {
+/// One row, from contiguous elements or, if `Fill`, from one.
+template <bool Fill, class T>
+HWY_INLINE void copy_row(T* to, const T* from, index_t count) {
   const hn::ScalableTag<T> d;
-  const index_t lanes = lanes_of(d);
-  if (HWY_MEM_OPS_MIGHT_FAULT && columns < lanes) {
-    return copy_elements(to, from, rows, columns, size_constant<T>{});
+  const index_t last = count - lanes_of(d);
+  T first;
+  std::memcpy(&first, from, sizeof first);
+  const auto repeated = hn::Set(d, first);
+  if (last >= 0) {
+    for (index_t i = 0; i < last; i += lanes_of(d))
+      hn::StoreU(Fill ? repeated : hn::LoadU(d, from + i), d, to + i);
+    hn::StoreU(Fill ? repeated : hn::LoadU(d, from + last), d, to + last);
+  } else if constexpr (HWY_MEM_OPS_MIGHT_FAULT) {
+    for (index_t i = 0; i < count; ++i) std::memcpy(to + i, Fill ? &first : from + i, sizeof(T));
+  } else {
+    store_first(Fill ? repeated : load_first(d, from, count, repeated), d, to, count);
   }
-  // The hardware cannot foresee short rows that each lie on a page of their own.
+}
+
+template <class T, bool Fill, class Source>
+void copy_rows(block to, Source from, index_t rows, index_t columns, bool is_scattered = false) {
   constexpr index_t rows_ahead = 12;
-  const index_t row_bytes = columns * index_t{sizeof(T)};
-  const bool is_scattered =
-      !Fill && is_on(mechanism::copy_prefetch) && from.row_stride >= 2048 && row_bytes <= 1024;
-  row_fetcher ahead(from.at(rows_ahead, 0).data, from.row_stride, row_bytes);
-  for (index_t row = 0; row < rows; ++row) {
-    if (is_scattered && row + rows_ahead < rows) ahead.fetch(row_bytes);
-    T* target = typed<T>(to.at(row, 0));
-    const T* source = typed<T>(from.at(row, 0));
-    T first;
-    std::memcpy(&first, source, sizeof first);
-    const auto repeated = hn::Set(d, first);
-    if (columns < lanes) {
-      store_first(Fill ? repeated : load_first(d, source, columns, repeated), d, target, columns);
-      continue;
-    }
-    const index_t last = columns - lanes;
-    for (index_t column = 0; column < last; column += lanes) {
-      hn::StoreU(Fill ? repeated : hn::LoadU(d, source + column), d, target + column);
-    }
-    hn::StoreU(Fill ? repeated : hn::LoadU(d, source + last), d, target + last);
-  }
-}
-
-#if HWY_TARGET != HWY_SCALAR
-
-/// Entry `[width][lane]` is `lane / width`.
-template <class T, std::size_t Lanes>
-inline constexpr auto row_of_lane = [] {
-  std::array<std::array<T, Lanes>, Lanes / 2 + 1> table{};
-  for (std::size_t width = 1; width < table.size(); ++width) {
-    for (std::size_t lane = 0; lane < Lanes; ++lane)
-      table[width][lane] = static_cast<T>(lane / width);
-  }
-  return table;
-}();
-
-/// Repeats each of `rows` contiguous elements across a row of at most half a vector, with the rows
-/// end to end.
-template <class D, class T>
-HWY_INLINE void spread(D d, T* to, const T* from, index_t rows, index_t columns) {
-  const index_t lanes = lanes_of(d);
-  const auto& row_of = row_of_lane<T, hn::MaxLanes(D{})>[static_cast<std::size_t>(columns)];
-  const auto step = static_cast<index_t>(row_of[static_cast<std::size_t>(lanes - columns)]) + 1;
-  const auto last_lane = hn::Set(d, static_cast<T>(lanes - 1));
-  for (index_t row = 0; row < rows;) {
-    const auto elements = load_up_to(d, from + row, rows - row);
-    auto sources = hn::LoadU(d, row_of.data());
-    for (const index_t end = std::min(row + lanes - step + 1, rows); row < end; row += step) {
-      const auto indices = hn::IndicesFromVec(d, hn::And(sources, last_lane));
-      store_up_to(hn::TableLookupLanes(elements, indices), d, to + row * columns,
-                  (rows - row) * columns);
-      sources = hn::Add(sources, hn::Set(d, static_cast<T>(step)));
-    }
-  }
-}
-
-/// A vector made of 128-bit pieces that lie `stride` bytes apart.
-template <class D>
-HWY_INLINE hn::Vec<D> load_pieces(D d, const std::byte* from, index_t stride) {
-  using T = hn::TFromD<D>;
-  constexpr auto pieces = static_cast<index_t>(hn::MaxLanes(D{}) * sizeof(T) / 16);
-  if constexpr (pieces == 1) {
-    return hn::LoadU(d, reinterpret_cast<const T*>(from));
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(d, load_pieces(half, from + pieces / 2 * stride, stride),
-                       load_pieces(half, from, stride));
-  }
-}
-
-/// Transposes one vector's width of columns by 128 bits of rows. Shuffles within 128 bits are the
-/// cheap ones everywhere, so the loads do the rest of the moving.
-template <class D>
-HWY_INLINE void transpose_strip(D d, const block& to, const block& from) {
-  using T = hn::TFromD<D>;
-  constexpr index_t side = 16 / sizeof(T);
-  const index_t stride = side * from.column_stride;
-  const auto a = load_pieces(d, from.at(0, 0).data, stride);
-  const auto b = load_pieces(d, from.at(0, 1).data, stride);
-  if constexpr (side == 2) {
-    hn::StoreU(hn::InterleaveLower(d, a, b), d, typed<T>(to.at(0, 0)));
-    hn::StoreU(hn::InterleaveUpper(d, a, b), d, typed<T>(to.at(1, 0)));
-  } else {
-    const auto c = load_pieces(d, from.at(0, 2).data, stride);
-    const auto e = load_pieces(d, from.at(0, 3).data, stride);
-    const auto ac_low = hn::InterleaveLower(d, a, c);
-    const auto be_low = hn::InterleaveLower(d, b, e);
-    const auto ac_high = hn::InterleaveUpper(d, a, c);
-    const auto be_high = hn::InterleaveUpper(d, b, e);
-    hn::StoreU(hn::InterleaveLower(d, ac_low, be_low), d, typed<T>(to.at(0, 0)));
-    hn::StoreU(hn::InterleaveUpper(d, ac_low, be_low), d, typed<T>(to.at(1, 0)));
-    hn::StoreU(hn::InterleaveLower(d, ac_high, be_high), d, typed<T>(to.at(2, 0)));
-    hn::StoreU(hn::InterleaveUpper(d, ac_high, be_high), d, typed<T>(to.at(3, 0)));
-  }
-}
-
-/// Contiguous rows from contiguous columns. Strips at the edges overlap their neighbours.
-template <class T, std::size_t Bytes = (HWY_HAVE_SCALABLE ? 16 : 32)>
-void transpose(block to, block from, index_t rows, index_t columns) {
-  // A band of this many rows keeps both sides' cache lines in L1 until they are used up.
-  constexpr index_t band = 64;
-  constexpr index_t side = 16 / sizeof(T);
-  const hn::CappedTag<T, Bytes / sizeof(T)> d;
-  const index_t width = lanes_of(d);
-  if (rows < side || columns < width) {
+  if (HWY_MEM_OPS_MIGHT_FAULT && columns < lanes_of(hn::ScalableTag<T>{}))
     return copy_elements(to, from, rows, columns, size_constant<T>{});
-  }
-  for (index_t top = 0; top < rows; top += band) {
-    for (index_t left = 0; left < columns; left += width) {
-      const index_t column = std::min(left, columns - width);
-      for (index_t next = top; next < std::min(top + band, rows); next += side) {
-        const index_t row = std::min(next, rows - side);
-        transpose_strip(d, to.at(row, column), from.at(row, column));
-      }
-    }
+  const index_t row_bytes = columns * index_t{sizeof(T)};
+  for (index_t row = 0; row < rows; ++row) {
+    if (is_scattered && row + rows_ahead < rows)
+      row_fetcher(from.at(row + rows_ahead, 0).data, 0, row_bytes).fetch(row_bytes);
+    copy_row<Fill>(typed<T>(to.at(row, 0)), typed<T>(from.at(row, 0)), columns);
   }
 }
-
-#endif
 
 template <class T>
 void fill_rows(const block& to, const block& from, index_t rows, index_t columns) {
@@ -183,26 +108,98 @@ template <class T>
 void copy_block_of(const block& to, const block& from, index_t rows, index_t columns) {
   constexpr index_t size = sizeof(T);
   if (to.column_stride == size && columns > 1) {
-    if (from.column_stride == size) return copy_rows<T, false>(to, from, rows, columns);
+    // The hardware cannot foresee short rows that each lie on a page of their own.
+    const bool is_scattered =
+        from.row_stride >= 2048 && columns * size <= 1024 && is_on(mechanism::copy_prefetch);
+    if (from.column_stride == size)
+      return copy_rows<T, false>(to, from, rows, columns, is_scattered);
     if (from.column_stride == 0) return fill_rows<T>(to, from, rows, columns);
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (size >= 4) {
-      if (from.row_stride == size) return transpose<T>(to, from, rows, columns);
+      if (const shuffle run = shuffle_for<T>(to, from, rows, columns))
+        return run(to, from, rows, columns);
     }
 #endif
   }
   copy_elements(to, from, rows, columns, size_constant<T>{});
 }
 
+/// Calls `visit` with an unsigned integer of this size.
+HWY_INLINE void with_size(index_t bytes, const auto& visit) {
+  switch (bytes) {
+    case 1: return visit(std::uint8_t{});
+    case 2: return visit(std::uint16_t{});
+    case 4: return visit(std::uint32_t{});
+    default: return visit(std::uint64_t{});
+  }
+}
+
 inline void copy_block(const block& to, const block& from, index_t rows, index_t columns,
                        index_t element_bytes) {
-  switch (element_bytes) {
-    case 1: return copy_block_of<std::uint8_t>(to, from, rows, columns);
-    case 2: return copy_block_of<std::uint16_t>(to, from, rows, columns);
-    case 4: return copy_block_of<std::uint32_t>(to, from, rows, columns);
-    case 8: return copy_block_of<std::uint64_t>(to, from, rows, columns);
-    default: return copy_elements(to, from, rows, columns, static_cast<std::size_t>(element_bytes));
+  if (element_bytes > 8 || !std::has_single_bit(static_cast<std::size_t>(element_bytes)))
+    return copy_elements(to, from, rows, columns, static_cast<std::size_t>(element_bytes));
+  with_size(element_bytes, [&]<class T>(T) { copy_block_of<T>(to, from, rows, columns); });
+}
+
+template <class T, class Index>
+void gather_rows(const block& to, const indexed_block<Index>& from, index_t rows, index_t columns) {
+  constexpr index_t size = sizeof(T);
+  if (to.column_stride == size && from.table.column_stride == size && columns > 1)
+    return copy_rows<T, false>(to, from, rows, columns);
+  copy_elements(to, from, rows, columns, size_constant<T>{});
+}
+
+inline void gather(const block& to, const block& from, const index_run& indices, index_t rows,
+                   index_t columns, index_t element_bytes) {
+  with_size(element_bytes, [&]<class T>(T) {
+    if (indices.element_bytes == 4)
+      return gather_rows<T, std::int32_t>(to, {from, indices}, rows, columns);
+    gather_rows<T, std::int64_t>(to, {from, indices}, rows, columns);
+  });
+}
+
+template <class T>
+void fill_steps_with(const stepped_block to, const T* element) {
+  const bool runs_join = to.runs.column_stride == to.run * index_t{sizeof(T)};
+  for (index_t sample = 0; sample < to.samples; ++sample) {
+    const index_t live = to.steps[sample];
+    if (runs_join) {
+      copy_row<true>(typed<T>(to.runs.at(sample, live)), element, (to.steps.most - live) * to.run);
+    } else {
+      for (index_t step = live; step < to.steps.most; ++step)
+        copy_row<true>(typed<T>(to.runs.at(sample, step)), element, to.run);
+    }
   }
+}
+
+inline void fill_steps(const stepped_block& to, const void* element, index_t element_bytes) {
+  with_size(element_bytes,
+            [&]<class T>(T) { fill_steps_with(to, static_cast<const T*>(element)); });
+}
+
+template <class T>
+std::uint64_t largest_of(const index_run& indices, index_t count) {
+  const hn::ScalableTag<T> d;
+  auto best = hn::Zero(d);
+  index_t i = 0;
+  for (; indices.stride == sizeof(T) && i + lanes_of(d) <= count; i += lanes_of(d))
+    best = hn::Max(best, hn::LoadU(d, reinterpret_cast<const T*>(indices.data) + i));
+  T result = hn::GetLane(hn::MaxOfLanes(d, best));
+  for (T next; i < count; ++i) {
+    std::memcpy(&next, indices.data + i * indices.stride, sizeof next);
+    result = std::max(result, next);
+  }
+  return static_cast<std::uint64_t>(static_cast<std::make_signed_t<T>>(result));
+}
+
+inline std::uint64_t largest(const index_run& indices, index_t count) {
+  return indices.element_bytes == 4 ? largest_of<std::uint32_t>(indices, count)
+                                    : largest_of<std::uint64_t>(indices, count);
+}
+
+inline const copy_kernels& own_copy_kernels() {
+  static constexpr copy_kernels kernels{copy_block, gather, fill_steps, largest};
+  return kernels;
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE

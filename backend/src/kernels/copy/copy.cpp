@@ -6,6 +6,8 @@
 
 namespace weft::detail {
 
-block_copier block_copier_for(target_id target) { return WEFT_DISPATCH(target, copy_block); }
+const copy_kernels& copy_kernels_for(target_id target) {
+  return WEFT_DISPATCH(target, own_copy_kernels)();
+}
 
 }  // namespace weft::detail

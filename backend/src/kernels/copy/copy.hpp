@@ -1,6 +1,8 @@
 // Moves elements between strided layouts: copies, transposes and fills.
 #pragma once
 
+#include "kernels/staircase.hpp"
+
 #include <weft/backend/abi/loop.hpp>
 
 namespace weft::detail {
@@ -23,11 +25,35 @@ T* typed(const block& at) {
   return reinterpret_cast<T*>(at.data);
 }
 
-/// Source strides of zero repeat an element.
-using block_copier = void (*)(const block& to, const block& from, index_t rows, index_t columns,
-                              index_t element_bytes);
+/// Integers of 4 or 8 bytes, `stride` bytes apart.
+struct index_run {
+  const std::byte* data;
+  index_t stride;
+  index_t element_bytes;
+};
 
-block_copier block_copier_for(target_id target);
+/// For each of `samples`, `steps.most` runs of `run` contiguous elements.
+struct stepped_block {
+  block runs;
+  index_t samples;
+  index_t run;
+  staircase steps;
+};
+
+struct copy_kernels {
+  /// Source strides of zero repeat an element.
+  void (*copy)(const block& to, const block& from, index_t rows, index_t columns,
+               index_t element_bytes);
+  /// Row k comes from the row of `from` that index k names.
+  void (*gather)(const block& to, const block& from, const index_run& indices, index_t rows,
+                 index_t columns, index_t element_bytes);
+  /// Fills each sample from its step on.
+  void (*fill_steps)(const stepped_block& to, const void* element, index_t element_bytes);
+  /// The largest index, with negative ones above all others.
+  std::uint64_t (*largest)(const index_run& indices, index_t count);
+};
+
+const copy_kernels& copy_kernels_for(target_id target);
 
 /// The loop that converts one element type to another. A type that is read as a wider one converts
 /// only to that, which keeps the loops few.

@@ -62,17 +62,20 @@ struct register_tile {
   static HWY_INLINE void write(const gemm_block<T>& block, hn::Vec<D> sum, T* to, index_t count) {
     const D d;
     const auto alpha = hn::Set(d, block.alpha);
-    store_up_to(block.add ? hn::MulAdd(sum, alpha, load_up_to(d, to, count)) : hn::Mul(sum, alpha), d, to, count);
+    store_up_to(block.add ? hn::MulAdd(sum, alpha, load_up_to(d, to, count)) : hn::Mul(sum, alpha),
+                d, to, count);
   }
 
   static HWY_INLINE void multiply(const gemm_block<T>& block, const T* a, const T* b, T* c,
-                                  index_t columns, prefetch_run ahead, accumulator<T, I>... sums) {
+                                  index_t columns, index_t first_depth, prefetch_run ahead,
+                                  accumulator<T, I>... sums) {
     const D d;
     const index_t a_stride = block.a_stride;
     const index_t b_stride = block.b_stride;
     const index_t a_depth_stride = block.a_depth_stride;
 
-    for (index_t left = block.depth; left > 0; --left) {
+    const index_t common = std::clamp<index_t>(first_depth, 0, block.depth);
+    for (index_t left = common; left > 0; --left) {
       ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
                           hn::LoadU(d, b + offset<I>(0)), sums)),
        ...);
@@ -81,6 +84,14 @@ struct register_tile {
       ahead.fetch();  // One for each step spreads the traffic evenly, and costs no cycle.
     }
 
+    const index_t end = std::min(first_depth + index_t{sizeof...(I)} / Vectors - 1, block.depth);
+    for (index_t k = common; HWY_UNLIKELY(k < end); ++k, a += a_depth_stride, b += b_stride) {
+      ((k < first_depth + index_t{I} / Vectors
+            ? void(sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
+                                     hn::LoadU(d, b + offset<I>(0)), sums))
+            : void()),
+       ...);
+    }
     const index_t c_stride = block.c_stride;
     const index_t last_count = columns - (Vectors - 1) * lanes_of(d);
     if (!block.add && last_count == lanes_of(d)) {
@@ -108,7 +119,8 @@ struct register_tile {
       const prefetch_run ahead =
           plan_prefetches(block.ahead, rows * columns * block.depth, block.depth);
       const T* carry = block.carry ? block.carry + row * block.carry_stride + column : nullptr;
-      multiply(block, a, b, block.c + row * block.c_stride + column, columns, ahead,
+      multiply(block, a, b, block.c + row * block.c_stride + column, columns,
+               block.first_depth + row, ahead,
                (carry ? hn::LoadU(d, carry + offset<I>(block.carry_stride)) : hn::Zero(d))...);
     }
   }
@@ -232,10 +244,34 @@ void dot(const gemm_block<T>& block) {
 }
 
 template <class T>
+void multiply_across(const gemm_block<T>& given, index_t count) {
+  const gemm_block<T> block = given;
+  const hn::ScalableTag<T> d;
+  for (index_t row = 0; row < block.rows; ++row) {
+    for (index_t column = 0; column < block.columns; ++column) {
+      for (index_t i = 0; i < count; i += lanes_of(d)) {
+        const T* a = block.a + row * block.a_stride * count + i;
+        const T* b = block.b + column * count + i;
+        auto sum = hn::Zero(d);
+        for (index_t k = 0; k < block.depth; ++k, a += count, b += block.b_stride * count)
+          sum = hn::MulAdd(load_up_to(d, a, count - i), load_up_to(d, b, count - i), sum);
+        store_up_to(hn::Mul(sum, hn::Set(d, block.alpha)), d,
+                    block.c + (row * block.c_stride + column) * count + i, count - i);
+      }
+    }
+  }
+}
+
+template <class T>
 gemm_kernels<T> make_gemm_kernels() {
   const index_t lanes = lanes_of(hn::ScalableTag<T>{});
-  return {
-      &multiply<T>, &dot<T>, &extend<T>, lanes, index_t{tile_rows}, lanes * index_t{tile_vectors}};
+  return {&multiply<T>,
+          &dot<T>,
+          &extend<T>,
+          &multiply_across<T>,
+          lanes,
+          index_t{tile_rows},
+          lanes * index_t{tile_vectors}};
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE

@@ -34,6 +34,8 @@ struct gemm_block {
   index_t carry_stride = 0;
   lookahead* ahead = nullptr;
   bool cold = false;  ///< `a` and `c` are not in cache
+  /// For `multiply`: the first row has only so many terms, and each row one more, up to `depth`.
+  index_t first_depth = depth;
 };
 
 template <class T>
@@ -45,6 +47,10 @@ struct gemm_kernels {
   /// Adds `band_depth` terms to the running sums in `c`, which are also the `carry` if there is
   /// one. For whole vectors of an unpacked `b`, and without `alpha`.
   void (*extend)(const gemm_block<T>&);
+  /// A product in each lane: each element of `a`, `b` and `c` is a run of `count`, one for each
+  /// matrix. Strides count those runs, and only `alpha` of the settings applies.
+  void (*multiply_across)(const gemm_block<T>&, index_t count);
+
   index_t lanes;
   index_t panel_rows;
   index_t panel_columns;

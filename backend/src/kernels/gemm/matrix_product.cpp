@@ -24,6 +24,10 @@ constexpr index_t most_unpacked_rows = 128;
 // An unpacked b is read in bands, across a stretch whose running sums stay in L1.
 constexpr index_t stream_sums_bytes = 16 << 10;
 
+// Packing a thin b takes much of a product's time, so a thread keeps all of one up to this size.
+constexpr index_t thin_side = 256;
+constexpr index_t most_kept_bytes = 4 << 20;
+
 constexpr index_t conversion_bytes = round_up(loop_driver::workspace_bytes(2), 64);
 
 /// Whether dot products beat a register tile that is mostly empty.
@@ -62,11 +66,16 @@ matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, 
       std::max(caches().level2 / 2 / (block_depth_ * index_t{sizeof(T)}), panel_width_);
   block_columns_ =
       by_dots_ ? columns_ : round_up(ceil_div(columns_, ceil_div(columns_, widest)), panel_width_);
+  if (std::min(columns_, depth_) <= thin_side && rows > 2 * thin_side &&
+      packed_elements() * index_t{sizeof(T)} <= most_kept_bytes)
+    kept_blocks_ = ceil_div(columns_, block_columns_) * ceil_div(depth_, block_depth_);
 }
 
 template <class T>
-index_t matrix_product<T>::panels_bytes() const {
-  return by_columns_ ? 0 : block_depth_ * block_columns_ * index_t{sizeof(T)};
+index_t matrix_product<T>::memo_bytes() const {
+  return by_columns_
+             ? 0
+             : keys_bytes() + kept_blocks_ * block_depth_ * block_columns_ * index_t{sizeof(T)};
 }
 
 template <class T>
@@ -88,15 +97,15 @@ void matrix_product<T>::import(const block& to, const block& from, dtype type, i
 }
 
 template <class T>
-void matrix_product<T>::pack(T* panels, const block& b, index_t depth, index_t columns,
-                             std::byte* workspace) const {
+void matrix_product<T>::pack(T* panels, index_t panel_depth, const block& b, index_t depth,
+                             index_t columns, std::byte* workspace) const {
   // Contiguous rows are read a few at a time, from end to end, to keep the prefetcher on them.
   const index_t band = b.column_stride == size_of(b_type_) && !by_dots_ ? 2 * band_depth : depth;
   for (index_t k = 0; k < depth; k += band) {
     const index_t rows = std::min(band, depth - k);
     for (index_t column = 0; column < columns; column += panel_width_) {
       const index_t width = std::min(panel_width_, columns - column);
-      const block panel = dense(panels + column * depth, panel_width_).at(k, 0);
+      const block panel = dense(panels + column * panel_depth, panel_width_).at(k, 0);
       import(panel, b.at(k, column), b_type_, rows, width, workspace);
       // Leftover lanes are multiplied too, and stale subnormals there would be slow.
       T zero = 0;
@@ -109,7 +118,7 @@ void matrix_product<T>::pack(T* panels, const block& b, index_t depth, index_t c
 
 template <class T>
 void matrix_product<T>::pack_whole(T* panels, const block& b, std::byte* workspace) const {
-  pack(panels, b, depth_, columns_, workspace);
+  pack(panels, depth_, b, depth_, columns_, workspace);
 }
 
 /// Whether b is small enough to read as it lies, or lies just as one packed panel would.
@@ -125,11 +134,13 @@ bool matrix_product<T>::is_compact(const request& product) const {
 template <class T>
 void matrix_product<T>::operator()(const request& product) const {
   constexpr index_t size = sizeof(T);
+  if (gains_by_transposing(product)) return multiply_transposed(product);
   const bool b_is_readable = product.packed_b == nullptr && !by_dots_ && b_type_ == dtype_of<T> &&
                              product.b.column_stride == size;
   // Packing pays only if b is used again, and is not compact already.
   const bool b_is_compact = is_compact(product);
-  const bool streams = !b_is_compact && product.rows <= panel_rows();
+  const bool streams =
+      !b_is_compact && product.rows <= panel_rows() && product.first_depth >= product.depth;
 
   index_t column = 0;
   if (b_is_readable && (b_is_compact || streams)) {
@@ -171,6 +182,7 @@ gemm_block<T> matrix_product<T>::part_of(const request& product, index_t k, inde
   const index_t bytes = product.rows * (product.columns + product.depth) * index_t{sizeof(T)};
   part.cold = is_on(mechanism::block_prefetch) && !fits_one_block() && bytes > caches().level2;
   part.add = product.add || k > 0;
+  part.first_depth = product.first_depth - k;
   return part;
 }
 
@@ -186,19 +198,84 @@ void matrix_product<T>::run_block(const request& product, index_t k, index_t col
     part.b = product.packed_b + packed_offset(k, column);
     part.b_panel_stride = depth_ * panel_width_;
   } else {
-    const auto [matrix, first_row, first_column] = product.b_position;
-    const packing_key key{matrix, first_row + k, first_column + column, part.depth, part.columns};
-    if (*product.key != key) {
-      product.call([this, to = product.panels, from = product.b.at(k, column), depth = part.depth,
-                    columns = part.columns,
-                    workspace = product.workspace] { pack(to, from, depth, columns, workspace); });
-      *product.key = key;
-    }
-    part.b = product.panels;
-    part.b_panel_stride = part.depth * panel_width_;
+    part.b = packed_block(product, k, column, part);
+    part.b_panel_stride = block_depth_ * panel_width_;
   }
   part.b_stride = by_dots_ ? part.b_panel_stride : panel_width_;
   run_rows(product, k, part, by_dots_ ? kernels_.dot : kernels_.multiply);
+}
+
+/// Packs only what the thread lacks of a block, which under a diagonal grows from call to call.
+template <class T>
+const T* matrix_product<T>::packed_block(const request& product, index_t k, index_t column,
+                                         const gemm_block<T>& part) const {
+  const index_t slot =
+      (column / block_columns_ * ceil_div(depth_, block_depth_) + k / block_depth_) % kept_blocks_;
+  packing_key& key = reinterpret_cast<packing_key*>(product.memo)[slot];
+  T* const panels =
+      reinterpret_cast<T*>(product.memo + keys_bytes()) + slot * block_depth_ * block_columns_;
+  const auto [matrix, top, left] = product.b_position;
+  const packing_key wanted{{matrix, top + k, left + column}, part.depth, part.columns};
+  const bool is_same = key.position == wanted.position;
+  if (is_same && key.depth >= wanted.depth && key.columns >= wanted.columns) return panels;
+  const index_t row = is_same && key.columns == wanted.columns ? key.depth : 0;
+  const index_t first =
+      is_same && key.depth == wanted.depth ? key.columns / panel_width_ * panel_width_ : 0;
+  product.call(
+      [=, this, from = product.b.at(k + row, column + first), workspace = product.workspace] {
+        pack(panels + first * block_depth_ + row * panel_width_, block_depth_, from,
+             wanted.depth - row, wanted.columns - first, workspace);
+      });
+  key = wanted;
+  return panels;
+}
+
+/// Whether b is large and transposed, and meets too few rows to pay for packing it.
+template <class T>
+bool matrix_product<T>::gains_by_transposing(const request& product) const {
+  const index_t width = round_up(product.rows, lanes());
+  return is_on(mechanism::transposed_product) && !keeps_all() && !by_dots_ &&
+         product.packed_b == nullptr && !product.add && product.first_depth >= product.depth &&
+         b_type_ == dtype_of<T> && product.b.row_stride == index_t{sizeof(T)} &&
+         width <= std::min(most_unpacked_rows, product.depth) &&
+         width * product.depth <= block_depth_ * block_columns_;
+}
+
+/// Computes the transpose of c, for which b is read where it lies and a is packed.
+template <class T>
+void matrix_product<T>::multiply_transposed(const request& product) const {
+  constexpr index_t size = sizeof(T);
+  const index_t width = round_up(product.rows, lanes());
+  T* const packed_a = reinterpret_cast<T*>(product.memo + keys_bytes());
+  T* const sums = reinterpret_cast<T*>(product.workspace + conversion_bytes + stream_sums_bytes);
+  *reinterpret_cast<packing_key*>(product.memo) = {};
+  product.call([=, this] {
+    std::fill_n(packed_a, width * product.depth, T{0});
+    import(dense(packed_a, width), product.a.transposed(), a_type_, product.depth, product.rows,
+           product.workspace);
+  });
+  for (index_t column = 0; column < product.columns; column += packed_rows) {
+    const index_t count = std::min(packed_rows, product.columns - column);
+    for (index_t k = 0; k < product.depth; k += block_depth_) {
+      gemm_block<T> part{count,
+                         product.rows,
+                         std::min(block_depth_, product.depth - k),
+                         typed<T>(product.b.at(k, column)),
+                         product.b.column_stride / size,
+                         1,
+                         packed_a + k * width,
+                         width,
+                         panel_columns(),
+                         sums,
+                         width,
+                         alpha_,
+                         k > 0};
+      part.cold = is_on(mechanism::block_prefetch);
+      product.call([=, kernel = kernels_.multiply] { kernel(part); });
+    }
+    product.call.copy(product.c.at(0, column), dense(sums, width).transposed(), product.rows, count,
+                      size);
+  }
 }
 
 /// Gives `part` its a. One that is half precision, or too scattered to stay in cache, is packed a
@@ -239,6 +316,7 @@ void matrix_product<T>::run_rows(const request& product, index_t k, gemm_block<T
       import_a(to, from, part.rows, part.depth);
     }
     multiply(to);
+    part.first_depth += packed_rows;
   }
 }
 

@@ -12,8 +12,12 @@ namespace weft::detail {
 /// Up to this many rows, dot products with a transposed b beat packing it.
 inline constexpr index_t most_dot_rows = 4;
 
-/// Which part of b a thread has packed. All zeros for none.
-using packing_key = std::array<index_t, 5>;
+/// Which block of b a thread has packed. All zeros for none.
+struct packing_key {
+  std::array<index_t, 3> position;  ///< Matrix, row and column
+  index_t depth;
+  index_t columns;
+};
 
 template <class T>
 class matrix_product {
@@ -26,12 +30,12 @@ class matrix_product {
     block b;
     block c;  ///< Its rows are contiguous
     bool add;
+    index_t first_depth = depth;  ///< As in `gemm_block`; not for a product `by_dots`
     const T* packed_b =
         nullptr;  ///< The first panel of a constant b, at the first row to use; or null
     std::array<index_t, 3> b_position = {};  ///< Matrix, row and column: tells one b from another
     std::byte* workspace;
-    packing_key* key;
-    T* panels;  ///< What `key` describes
+    std::byte* memo;  ///< A key for each block that is kept, and then their panels
     lookahead* ahead;
     caller call;
   };
@@ -49,6 +53,11 @@ class matrix_product {
 
   index_t panel_rows() const { return kernels_.panel_rows; }
   index_t panel_columns() const { return kernels_.panel_columns; }
+  const gemm_kernels<T>& kernels() const { return kernels_; }
+  bool by_dots() const { return by_dots_; }
+  index_t block_depth() const { return block_depth_; }
+  /// Whether a thread keeps every block that it has packed of one b.
+  bool keeps_all() const { return kept_blocks_ > 1 || fits_one_block(); }
   index_t lanes() const { return kernels_.lanes; }
   index_t block_columns() const { return block_columns_; }
   bool fits_one_block() const { return columns_ <= block_columns_ && depth_ <= block_depth_; }
@@ -58,13 +67,19 @@ class matrix_product {
     return column * depth_ + row * panel_width_;
   }
   index_t packed_elements() const { return round_up(columns_, panel_width_) * depth_; }
-  index_t panels_bytes() const;
+  index_t keys_bytes() const { return round_up(kept_blocks_ * index_t{sizeof(packing_key)}, 64); }
+  index_t memo_bytes() const;
   index_t workspace_bytes() const;
 
  private:
   void import(const block& to, const block& from, dtype type, index_t rows, index_t columns,
               std::byte* workspace) const;
-  void pack(T* panels, const block& b, index_t depth, index_t columns, std::byte* workspace) const;
+  void pack(T* panels, index_t panel_depth, const block& b, index_t depth, index_t columns,
+            std::byte* workspace) const;
+  const T* packed_block(const request& product, index_t k, index_t column,
+                        const gemm_block<T>& part) const;
+  bool gains_by_transposing(const request& product) const;
+  void multiply_transposed(const request& product) const;
   bool is_compact(const request& product) const;
   gemm_block<T> part_of(const request& product, index_t k, index_t column, index_t columns) const;
   void run_block(const request& product, index_t k, index_t column, gemm_block<T> part) const;
@@ -85,6 +100,7 @@ class matrix_product {
   index_t panel_width_;
   index_t block_depth_;
   index_t block_columns_;
+  index_t kept_blocks_ = 1;
   index_t compact_bytes_;
 };
 

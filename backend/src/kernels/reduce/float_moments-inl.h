@@ -37,31 +37,28 @@ class float_moments : public rule_accumulator<moments_rule, float> {
   static constexpr float least_pivot = 0x1p-26F;
 
  public:
-  void take_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                 index_t stride, index_t length) const override {
+  void take_rows(std::byte* batch, index_t first, const strips& rows) const override {
+    const index_t length = rows.length;
     if (length == 0 || !is_on(mechanism::float_moments))
-      return in_double::take_rows(batch, first, count, data, stride, length);
-    const float_rows rows{data, stride, length, count};
+      return in_double::take_rows(batch, first, rows);
     const index_t lanes = lanes_of(D{});
     if (length >= (is_on(mechanism::short_moments) ? sums::run_length : 1) * lanes)
       return reduce<&sums::of_long_rows>(batch, first, rows);
     if (length >= lanes) return reduce<&sums::of_short_rows>(batch, first, rows);
-    if (is_on(mechanism::packed_moments) && stride == length * index_t{sizeof(float)} &&
+    if (is_on(mechanism::packed_moments) && rows.stride == length * index_t{sizeof(float)} &&
         std::has_single_bit(static_cast<std::size_t>(length))) {
       return reduce<&sums::of_packed_rows>(batch, first, rows);
     }
     reduce<&sums::of_partial_rows>(batch, first, rows);
   }
 
-  void take_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                    index_t stride, index_t length) const override {
+  void take_columns(std::byte* batch, index_t first, const strips& columns) const override {
     const D d;
     const index_t lanes = lanes_of(d);
-    if (!is_on(mechanism::float_moments))
-      return in_double::take_columns(batch, first, count, data, stride, length);
-    if (count < lanes)
-      return take_columns_with(load_part{count}, batch, first, count, data, stride, length);
-    take_columns_with(load_whole{}, batch, first, count, data, stride, length);
+    if (!is_on(mechanism::float_moments)) return in_double::take_columns(batch, first, columns);
+    if (columns.count < lanes)
+      return take_columns_with(load_part{columns.count}, batch, first, columns);
+    take_columns_with(load_whole{}, batch, first, columns);
   }
 
  private:
@@ -79,25 +76,26 @@ class float_moments : public rule_accumulator<moments_rule, float> {
   };
 
   template <auto Sum>
-  HWY_NOINLINE void reduce(std::byte* batch, index_t first, const float_rows& rows) const {
+  HWY_NOINLINE void reduce(std::byte* batch, index_t first, const strips& rows) const {
     const D d;
     for (index_t done = 0; done < rows.count; done += lanes_of(d)) {
-      const float_rows part{rows.data + done * rows.stride, rows.stride, rows.length,
-                            std::min(lanes_of(d), rows.count - done)};
+      const strips part{rows.data + done * rows.stride, rows.stride, rows.length,
+                        std::min(lanes_of(d), rows.count - done)};
       V a = hn::Zero(d), b = a, pivots = a;
       Sum(part, a, b, pivots);
       record(batch, first + done, part.count, part.length, a, b, pivots,
              [&](std::byte* to, index_t lane, index_t several) {
-               in_double::take_rows(to, lane, several, rows.data + (done + lane) * rows.stride,
-                                    rows.stride, rows.length);
+               in_double::take_rows(
+                   to, lane, {part.data + lane * rows.stride, rows.stride, rows.length, several});
              });
     }
   }
 
   /// Reads a band of rows at a time from end to end. The last vector overlaps the one before it.
   template <class Load>
-  void take_columns_with(Load load, std::byte* batch, index_t first, index_t count,
-                         const std::byte* data, index_t stride, index_t length) const {
+  void take_columns_with(Load load, std::byte* batch, index_t first, const strips& columns) const {
+    const std::byte* const data = columns.data;
+    const index_t stride = columns.stride, length = columns.length, count = columns.count;
     const D d;
     const index_t lanes = lanes_of(d);
     const index_t width = std::min(lanes, count);
@@ -129,8 +127,8 @@ class float_moments : public rule_accumulator<moments_rule, float> {
         if (bottom < length) continue;
         record(batch, first + column, width, length, sum_a, sum_b, pivots,
                [&](std::byte* to, index_t lane, index_t several) {
-                 in_double::take_columns(to, lane, several, x + lane * index_t{sizeof(float)},
-                                         stride, length);
+                 in_double::take_columns(
+                     to, lane, {x + lane * index_t{sizeof(float)}, stride, length, several});
                });
       }
     }

@@ -15,17 +15,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// Rows of one length. The stride is in bytes.
-struct float_rows {
-  const float* operator[](index_t row) const {
-    return reinterpret_cast<const float*>(data + row * stride);
-  }
-
-  const std::byte* data;
-  index_t stride;
-  index_t length;
-  index_t count;
-};
+HWY_INLINE const float* floats_of(const strips& rows, index_t row) {
+  return reinterpret_cast<const float*>(rows.data + row * rows.stride);
+}
 
 /// Each public function takes at most a vector's worth of rows, and leaves in their lanes the sums
 /// of distances (`a`) and of squares (`b`), and the first elements (`pivots`).
@@ -42,38 +34,38 @@ class float_sums {
   static HWY_INLINE void step(V x, V pivot, V& a, V& b) { rule::step(x, pivot, a, b); }
 
   /// For rows that lie end to end, a power of two of them to a vector.
-  static HWY_INLINE void of_packed_rows(const float_rows& rows, V& a, V& b, V& pivots) {
+  static HWY_INLINE void of_packed_rows(const strips& rows, V& a, V& b, V& pivots) {
     const hn::RebindToSigned<D> di;
     const auto starts =
         hn::And(hn::Iota(di, 0), hn::Set(di, -static_cast<std::int32_t>(rows.length)));
     const index_t total = rows.count * rows.length;
     switch (rows.length) {
-      case 1: return sum_packed<1>(rows[0], total, starts, a, b, pivots);
-      case 2: return sum_packed<2>(rows[0], total, starts, a, b, pivots);
-      case 4: return sum_packed<4>(rows[0], total, starts, a, b, pivots);
-      default: return sum_packed<8>(rows[0], total, starts, a, b, pivots);
+      case 1: return sum_packed<1>(floats_of(rows, 0), total, starts, a, b, pivots);
+      case 2: return sum_packed<2>(floats_of(rows, 0), total, starts, a, b, pivots);
+      case 4: return sum_packed<4>(floats_of(rows, 0), total, starts, a, b, pivots);
+      default: return sum_packed<8>(floats_of(rows, 0), total, starts, a, b, pivots);
     }
   }
 
   /// For rows shorter than a vector.
-  static HWY_INLINE void of_partial_rows(const float_rows& rows, V& a, V& b, V& pivots) {
+  static HWY_INLINE void of_partial_rows(const strips& rows, V& a, V& b, V& pivots) {
     by_fours<&sum_partial>(rows, a, b, pivots);
   }
 
   /// For rows of 1 to `run_length` vectors.
-  static HWY_INLINE void of_short_rows(const float_rows& rows, V& a, V& b, V& pivots) {
+  static HWY_INLINE void of_short_rows(const strips& rows, V& a, V& b, V& pivots) {
     by_fours<&sum_short>(rows, a, b, pivots);
   }
 
-  static HWY_INLINE void of_long_rows(const float_rows& rows, V& a, V& b, V& pivots) {
+  static HWY_INLINE void of_long_rows(const strips& rows, V& a, V& b, V& pivots) {
     const D d;
     const index_t lanes = lanes_of(d);
     HWY_ALIGN float parts[2][max_lanes * max_lanes];
     HWY_ALIGN float firsts[max_lanes] = {};
     for (index_t row = 0; row < rows.count; ++row) {
       a = b = hn::Zero(d);
-      firsts[row] = *rows[row];
-      add_long_row(rows[row], rows.length, a, b);
+      firsts[row] = *floats_of(rows, row);
+      add_long_row(floats_of(rows, row), rows.length, a, b);
       hn::Store(a, d, parts[0] + row * lanes);
       hn::Store(b, d, parts[1] + row * lanes);
     }
@@ -110,15 +102,17 @@ class float_sums {
 
   /// Four rows share a loop, and their first folds stay in registers.
   template <auto Sum>
-  static HWY_INLINE void by_fours(const float_rows& rows, V& a, V& b, V& pivots) {
+  static HWY_INLINE void by_fours(const strips& rows, V& a, V& b, V& pivots) {
     const D d;
     const index_t lanes = lanes_of(d);
     HWY_ALIGN float parts[2][max_lanes / 4 * max_lanes];
     HWY_ALIGN float firsts[max_lanes] = {};
     index_t fours = 0;
     for (index_t row = 0; row < rows.count; row += 4, ++fours) {
-      const auto next = [&](index_t k) { return rows[std::min(row + k, rows.count - 1)]; };
-      four_rows x{rows[row], next(1), next(2), next(3)};
+      const auto next = [&](index_t k) {
+        return floats_of(rows, std::min(row + k, rows.count - 1));
+      };
+      four_rows x{floats_of(rows, row), next(1), next(2), next(3)};
       firsts[row] = *x[0];
       firsts[row + 1] = *x[1];
       firsts[row + 2] = *x[2];

@@ -82,65 +82,71 @@ class rule_accumulator : public accumulator {
  public:
   using batch_type = state_batch<total>;
 
-  void take_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                 index_t stride, index_t length) const override {
+  void take_rows(std::byte* batch, index_t first, const strips& rows) const override {
     const D d;
     const index_t lanes = lanes_of(d);
     HWY_ALIGN lane a[max_lanes * max_lanes];
     HWY_ALIGN lane b[max_lanes * max_lanes];
     HWY_ALIGN lane pivots[max_lanes] = {};
-    for (index_t done = 0; done < count; done += lanes) {
-      const index_t rows = std::min(lanes, count - done);
-      for (index_t row = 0; row < rows; ++row) {
-        const auto* x = reinterpret_cast<const T*>(data + (done + row) * stride);
+    auto& states = counted(batch, first, rows);
+    for (index_t done = 0; done < rows.count; done += lanes) {
+      const index_t count = std::min(lanes, rows.count - done);
+      if (rows.length == 0) {
+        record(states, first + done, count, hn::Set(d, Rule::identity), hn::Zero(d), hn::Zero(d));
+        continue;
+      }
+      for (index_t row = 0; row < count; ++row) {
+        const auto* x = reinterpret_cast<const T*>(rows.data + (done + row) * rows.stride);
+        const index_t length = rows.lengths ? rows.lengths[done + row] : rows.length;
         if constexpr (is_moments) pivots[row] = length > 0 && std::isfinite(x[0]) ? x[0] : 0;
         take_row(x, length, pivots[row], a + row * lanes, b + row * lanes);
       }
-      const V squares = is_moments ? fold_lanes<Rule>(d, b, rows, lanes) : hn::Zero(d);
-      record(batch, first + done, rows, length, fold_lanes<Rule>(d, a, rows, lanes), squares,
+      const V squares = is_moments ? fold_lanes<Rule>(d, b, count, lanes) : hn::Zero(d);
+      record(states, first + done, count, fold_lanes<Rule>(d, a, count, lanes), squares,
              hn::Load(d, pivots));
     }
   }
 
-  void take_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                    index_t stride, index_t length) const override {
-    const D d;
-    const index_t lanes = lanes_of(d);
+  void take_columns(std::byte* batch, index_t first, const strips& columns) const override {
+    const index_t lanes = lanes_of(D{});
+    const V zero = hn::Zero(D{});
     HWY_ALIGN lane a[batch_capacity];
     HWY_ALIGN lane b[batch_capacity];
-    const auto at = [&](index_t row, index_t column) {
-      return reinterpret_cast<const T*>(data + row * stride) + column;
-    };
-    const index_t rows_ahead = is_on(mechanism::column_prefetch) ? band_rows : 0;
-    for (index_t top = 0; top < length; top += band_rows) {
-      const index_t bottom = std::min(top + band_rows, length);
-      for (index_t column = 0; column < count; column += lanes) {
-        const index_t width = std::min(lanes, count - column);
-        V pivots = read(at(0, column), width);
-        if constexpr (is_moments) pivots = hn::IfThenElseZero(is_finite(d, pivots), pivots);
-        V sum_a = top == 0 ? hn::Set(d, Rule::identity) : hn::Load(d, a + column);
-        V sum_b = top == 0 ? hn::Zero(d) : hn::Load(d, b + column);
-        for (index_t row = top; row < bottom; ++row) {
-          __builtin_prefetch(at(row + rows_ahead, column));
-          step(read(at(row, column), width), pivots, sum_a, sum_b);
-        }
-        hn::Store(sum_a, d, a + column);
-        hn::Store(sum_b, d, b + column);
-        if (bottom == length) record(batch, first + column, width, length, sum_a, sum_b, pivots);
-      }
+    column_band band{columns, counted(batch, first, columns), first, a, b};
+    for (; band.bottom < columns.length; band.top = band.bottom) {
+      band.bottom =
+          columns.length - band.top < 2 * band_rows ? columns.length : band.top + band_rows;
+      index_t column = 0;
+      for (; columns.lengths == nullptr && column + 4 * lanes <= columns.count; column += 4 * lanes)
+        take_band<0, 1, 2, 3>(band, column, zero, zero, zero, zero, zero, zero, zero, zero, zero,
+                              zero, zero, zero);
+      for (; column < columns.count; column += lanes) take_band<0>(band, column, zero, zero, zero);
     }
   }
 
-  void save(const std::byte* batch, index_t index, std::byte* saved) const override {
+  void save(const std::byte* batch, index_t count, std::byte* saved,
+            index_t stride) const override {
     const auto& states = *reinterpret_cast<const batch_type*>(batch);
-    const saved_state group{states.total[index], states.spread[index], states.count[index]};
-    std::memcpy(saved, &group, sizeof group);
+    for (index_t i = 0; i < count; ++i)
+      new (saved + i * stride)
+          saved_state{states.total[i], is_moments ? states.spread[i] : 0, states.count[i]};
   }
 
-  void merge(std::byte* batch, index_t index, const std::byte* saved) const override {
-    auto& states = *reinterpret_cast<batch_type*>(batch);
-    saved_state next;
-    std::memcpy(&next, saved, sizeof next);
+  void merge(std::byte* batch, index_t first, index_t count, const std::byte* saved,
+             index_t stride) const override {
+    for (index_t i = 0; i < count; ++i)
+      extend(*reinterpret_cast<batch_type*>(batch), first + i,
+             *reinterpret_cast<const saved_state*>(saved + i * stride));
+  }
+
+  index_t state_bytes() const override { return sizeof(saved_state); }
+
+ protected:
+  // Columns are read a few rows at a time, from end to end, while the next few are prefetched.
+  static constexpr index_t band_rows = 8;
+
+ private:
+  static HWY_INLINE void extend(batch_type& states, index_t index, const saved_state next) {
     if (next.count == 0) return;
     total& value = states.total[index];
     if constexpr (is_moments) {
@@ -156,13 +162,91 @@ class rule_accumulator : public accumulator {
     states.count[index] += next.count;
   }
 
-  index_t state_bytes() const override { return sizeof(saved_state); }
+  template <index_t>
+  using vector = V;
 
- protected:
-  // Columns are read a few rows at a time, from end to end, while the next few are prefetched.
-  static constexpr index_t band_rows = 8;
+  /// The rows from `top` to `bottom`, and the running values of the columns above them.
+  struct column_band {
+    strips all;
+    batch_type& states;
+    index_t first;
+    lane* a;
+    lane* b;
+    index_t top = 0;
+    index_t bottom = 0;
+  };
 
- private:
+  /// Takes several whole vectors of columns, or a single one that may be partial or uneven.
+  template <index_t... K>
+  static HWY_INLINE void take_band(const column_band& band, index_t column, vector<K>... a,
+                                   vector<K>... b, vector<K>... neutral) {
+    const D d;
+    const index_t lanes = lanes_of(d), stride = band.all.stride;
+    const index_t width = sizeof...(K) > 1 ? lanes : std::min(lanes, band.all.count - column);
+    const bool is_uneven = sizeof...(K) == 1 && band.all.lengths != nullptr;
+    const bool is_last = band.bottom == band.all.length;
+    const std::byte* x = band.all.data + column * index_t{sizeof(T)};
+    V lengths = hn::Zero(d);
+    if (is_uneven) lengths = as_lanes(band.all.lengths + column, width);
+    ((neutral = is_moments ? pivots_of(read(reinterpret_cast<const T*>(x) + K * lanes, width))
+                           : hn::Set(d, Rule::identity)),
+     ...);
+    if (is_moments && is_uneven)
+      ((neutral = hn::IfThenZeroElse(hn::Eq(lengths, hn::Zero(d)), neutral)), ...);
+    ((a = band.top == 0 ? hn::Set(d, Rule::identity) : hn::Load(d, band.a + column + K * lanes)),
+     ...);
+    if (is_moments && band.top > 0) ((b = hn::Load(d, band.b + column + K * lanes)), ...);
+    const bool fetches = !is_last && is_on(mechanism::column_prefetch);
+    x += band.top * stride;
+    for (index_t row = band.top, end = band.bottom; row < end; ++row, x += stride) {
+      const T* const elements = reinterpret_cast<const T*>(x);
+      if (fetches)
+        (__builtin_prefetch(x + band_rows * stride + K * lanes * index_t{sizeof(T)}), ...);
+      if (is_uneven) {
+        const auto is_live = hn::Lt(hn::Set(d, static_cast<lane>(row)), lengths);
+        (step(hn::IfThenElse(is_live, read(elements, width), neutral), neutral, a, b), ...);
+      } else {
+        (step(read(elements + K * lanes, width), neutral, a, b), ...);
+      }
+    }
+    if (is_last)
+      return (record(band.states, band.first + column + K * lanes, width, a, b, neutral), ...);
+    (hn::Store(a, d, band.a + column + K * lanes), ...);
+    if (is_moments) (hn::Store(b, d, band.b + column + K * lanes), ...);
+  }
+
+  static HWY_INLINE V as_lanes(const index_t* numbers, index_t count) {
+    HWY_ALIGN lane lanes[max_lanes] = {};
+    if constexpr (sizeof(lane) == sizeof(index_t))
+      return convert<lane, index_t>(D{}, load_some(D{}, numbers, count));
+    std::transform(numbers, numbers + count, lanes,
+                   [](index_t each) { return static_cast<lane>(each); });
+    return hn::Load(D{}, lanes);
+  }
+
+  static HWY_INLINE V pivots_of(V x) {
+    if constexpr (is_moments) return hn::IfThenElseZero(is_finite(D{}, x), x);
+    return x;
+  }
+
+  /// The batch, with the counts of these strips set.
+  static HWY_INLINE batch_type& counted(std::byte* batch, index_t first, const strips& x) {
+    auto& states = *reinterpret_cast<batch_type*>(batch);
+    const hn::ScalableTag<double> d;
+    double* const counts = states.count + first;
+    const index_t count = x.count, whole = count / lanes_of(d) * lanes_of(d);
+    const auto length = hn::Set(d, static_cast<double>(x.length));
+    if (const index_t* const lengths = x.lengths) {
+      for (index_t i = 0; i < count; i += lanes_of(d))
+        store_up_to(convert<double, index_t>(d, load_some(d, lengths + i, count - i)), d,
+                    counts + i, count - i);
+    } else {
+      for (index_t i = 0; i < whole; i += lanes_of(d)) hn::StoreU(length, d, counts + i);
+      if (whole < count) store_first(length, d, counts + whole, count - whole);
+    }
+    return states;
+  }
+
   static HWY_INLINE V read(const T* x, index_t count = max_lanes) {
     return convert<lane, T>(D{}, load_some(D{}, x, count));
   }
@@ -175,6 +259,25 @@ class rule_accumulator : public accumulator {
     }
   }
 
+  /// Compares truth values in lanes of their own width, as far as whole vectors go. Returns how
+  /// many.
+  static HWY_INLINE index_t take_bytes(const bool* x, index_t length, V& a) {
+    const hn::CappedTag<std::uint8_t, 64> d;
+    const index_t lanes = lanes_of(d), end = length / (2 * lanes) * (2 * lanes);
+    if (end == 0) return 0;
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(x);
+    auto even = hn::LoadU(d, bytes), odd = even;
+    for (index_t i = 0; i < end; i += 2 * lanes) {
+      even = Rule::combine(d, even, hn::LoadU(d, bytes + i));
+      odd = Rule::combine(d, odd, hn::LoadU(d, bytes + i + lanes));
+    }
+    HWY_ALIGN std::uint8_t found[64];
+    hn::Store(Rule::combine(d, even, odd), d, found);
+    for (index_t i = 0; i < lanes; i += lanes_of(D{}))
+      step(read(reinterpret_cast<const bool*>(found + i)), a, a, a);
+    return end;
+  }
+
   /// Leaves one vector of each running value. Two of each hide the latency of combining.
   static HWY_INLINE void take_row(const T* x, index_t length, lane first, lane* a, lane* b) {
     const D d;
@@ -185,6 +288,8 @@ class rule_accumulator : public accumulator {
     V even_b = hn::Zero(d);
     V odd_b = even_b;
     index_t i = 0;
+    if constexpr (std::same_as<T, bool> && std::same_as<lane, lane_t<bool>>)
+      i = take_bytes(x, length, even_a);
     for (; i + 2 * lanes <= length; i += 2 * lanes) {
       step(read(x + i), neutral, even_a, even_b);
       step(read(x + i + lanes), neutral, odd_a, odd_b);
@@ -201,27 +306,28 @@ class rule_accumulator : public accumulator {
     if constexpr (is_moments) hn::Store(hn::Add(even_b, odd_b), d, b);
   }
 
-  /// Stores the states of `count` groups, one from each lane.
-  static HWY_INLINE void record(std::byte* batch, index_t first, index_t count, index_t length, V a,
-                                V b, [[maybe_unused]] V pivots) {
+  /// Completes the states of `count` groups, one from each lane.
+  static HWY_INLINE void record(batch_type& states, index_t first, index_t count, V a,
+                                [[maybe_unused]] V b, [[maybe_unused]] V pivots) {
     const D d;
-    auto& states = *reinterpret_cast<batch_type*>(batch);
     if constexpr (is_moments) {
-      const V shift = hn::Div(a, hn::Set(d, static_cast<double>(std::max<index_t>(length, 1))));
+      const V shift =
+          hn::Div(a, hn::Max(load_up_to(d, states.count + first, count), hn::Set(d, 1)));
       const V squares = hn::NegMulAdd(a, shift, b);
-      b = hn::IfThenZeroElse(hn::Lt(squares, hn::Zero(d)), squares);
+      store_up_to(hn::IfThenZeroElse(hn::Lt(squares, hn::Zero(d)), squares), d,
+                  states.spread + first, count);
       a = hn::Add(pivots, shift);
     }
     if constexpr (std::same_as<lane, total>) {
       store_up_to(a, d, states.total + first, count);
-      store_up_to(b, d, states.spread + first, count);
     } else {
+      const hn::CappedTag<total, 64 / sizeof(total)> wide;
       HWY_ALIGN lane narrow[max_lanes];
       hn::Store(a, d, narrow);
-      std::copy_n(narrow, count, states.total + first);
-      std::fill_n(states.spread + first, count, 0);
+      for (index_t i = 0; i < count; i += lanes_of(wide))
+        store_up_to(convert<total, lane>(wide, load(wide, narrow + i)), wide,
+                    states.total + first + i, count - i);
     }
-    std::fill_n(states.count + first, count, static_cast<double>(length));
   }
 };
 

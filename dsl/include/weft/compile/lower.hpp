@@ -177,12 +177,13 @@ template <class E>
   return suits_a_loop(x.shape(), *result.groups) && find_stored(into, result) == nullptr;
 }
 
-/// Takes a statistic inside the loop of its operand, or gives null. A costly operand is always
-/// stored: reading it back from cache costs little beside it, and something else may need it.
+/// Takes a statistic inside the loop of its operand, or gives null. A costly operand is stored if
+/// something else may need it: reading it back from cache costs little beside it.
 template <class E>
 const operand* lower_pooled(builder& into, const E& tree) {
   using own = region<pooled_operand_t<E>>;
-  if constexpr (own::pattern::size.costly == 0) {
+  if constexpr (own::pattern::size.costly == 0 ||
+                requires { E::op_type::traits::is_only_reader; }) {
     input_lowerer inputs(into, own::pattern::size.inputs);
     loop_result* const result = arena_of(into).allocate_object<loop_result>();
     inputs.describe<own>(tree.template child<0>(), result);

@@ -28,9 +28,14 @@ inline constexpr bool ends_elementwise<E> = ends_elementwise<expansion_t<E>>;
 template <class E>
 inline constexpr int depth_of = 0;
 template <class Op, class... Children>
-inline constexpr int depth_of<node<Op, Children...>> =
-    std::max({0, depth_of<Children>...}) +
-    (is_elementwise_op<Op> || is_view_op<Op> || std::same_as<Op, label_op> ? 0 : 1);
+inline constexpr int depth_of<node<Op, Children...>> = [] {
+  constexpr bool is_stage =
+      !is_elementwise_op<Op> && !is_view_op<Op> && !std::same_as<Op, label_op>;
+  constexpr int own = std::max({0, depth_of<Children>...}) + (is_stage ? 1 : 0);
+  if constexpr (composite_node<node<Op, Children...>>)
+    return std::max(own, depth_of<expansion_t<node<Op, Children...>>>);
+  return own;
+}();
 
 /// Whether a stage other than a loop needs `Part` before `E` can be computed. `Inside` is set below
 /// such a stage. In `h + gemm2(h, w)` that holds for `h`.

@@ -9,21 +9,23 @@
 namespace weft {
 
 struct ragged_op;
+struct causal_op;
 
 namespace detail {
 
-/// `X` without the `ragged` around it.
+/// `X` without the `ragged` and `causal` around it.
 template <class X>
 struct dense {
   using type = X;
 };
-template <class X, class Lengths>
-struct dense<node<ragged_op, X, Lengths>> : dense<X> {};
+template <class Op, class X, class Lengths>
+  requires std::same_as<Op, ragged_op> || std::same_as<Op, causal_op>
+struct dense<node<Op, X, Lengths>> : dense<X> {};
 template <class X>
 using dense_t = typename dense<std::remove_cvref_t<X>>::type;
 
 template <class X>
-concept ragged_operand = node_of<X, ragged_op>;
+concept ragged_operand = node_of<X, ragged_op, causal_op>;
 
 /// The constraint on an op's first operand. It lets mistakes through, to be explained inside.
 template <class X>

@@ -10,6 +10,7 @@
 
 #include <functional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace weft::detail {
@@ -39,6 +40,9 @@ class outline {
 
   std::vector<entry> entries;
   std::vector<int> roots;
+
+ private:
+  std::unordered_map<const void*, int> numbers_;  ///< By identity
 };
 
 inline namespace WEFT_BUILD {

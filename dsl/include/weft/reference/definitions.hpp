@@ -30,6 +30,8 @@ array define(const windows_op& op, const outcome& result, const array& x);
 array define(const gather_op& op, const outcome& result, const array& table, const array& entries);
 array define(const concat_op& op, const outcome& result, const array& a, const array& b);
 array define(const ragged_op& op, const outcome&, array x, const array& lengths);
+array define(const causal_op&, const outcome&, array x, const array& offset);
+array define(const causal_mask_op&, const outcome& result, const array& x, const array& offset);
 array define(const sequence_mask_op& op, const outcome& result, array x, const array& lengths);
 array transposed(const array& x, const indices& order, const indices& shape);
 

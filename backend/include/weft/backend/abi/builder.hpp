@@ -49,16 +49,23 @@ padded_operand add_conversion(builder& into, padded_operand x, dtype type);
 /// `x`, with `fill` in its padding.
 operand add_mask(builder& into, const padded_operand& x, double fill);
 
-/// Checks lengths before anything is written, and makes `x` ragged on `axis`.
+/// Checks lengths before anything is written, and makes `x` ragged on `axis`. One of rank 0 is
+/// the offset of a diagonal, past which each row is padding.
 padded_operand add_padding(builder& into, std::string_view who, padded_operand x,
                            const operand& lengths, int axis);
 
 /// `alpha * a * b` over [batch..., M, K] and [batch..., K, N], whose batch extents are equal.
-operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha);
+/// `sum` is that statistic of the result's type.
+operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha,
+                    const statistic& sum);
 
 /// A statistic of each group. Each axis comes to count its groups, so a pooled one has extent 1.
 operand add_statistic(builder& into, const padded_operand& x, const grouping& groups,
                       const statistic& what);
+
+/// The same for `sum`. A product that is summed over its batch becomes one deeper product.
+operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
+                const statistic& sum);
 
 /// A built-in statistic of elements of a type.
 using statistic_source = statistic (*)(target_id, summary, dtype, double epsilon);

@@ -38,6 +38,9 @@ struct limit {
   int axis = 0;
   index_t divisor = 1;
   index_t multiplier = 1;
+  /// If positive, there is one length, which grows by 1 with each index on `batch_axis`. Work that
+  /// is only being spared then takes the longest of so many neighbours.
+  index_t rising_run = 0;
 
   bool operator==(const limit&) const = default;
 };

@@ -40,23 +40,34 @@ struct batch_results {
   index_t field_stride;
 };
 
-/// Works on a batch of running states. Strides are in bytes. A state depends only on its elements
-/// and their order.
+/// `count` rows or columns of `length` elements. Rows are contiguous, and `stride` bytes apart.
+struct strips {
+  const std::byte* data;
+  index_t stride;
+  index_t length;
+  index_t count;
+  /// If set, how many elements of each count. Never set for a `scalar` statistic or one that
+  /// `sums_in_float`.
+  const index_t* lengths = nullptr;
+};
+
+/// Works on a batch of running states. A state depends only on its elements and their order.
 class accumulator {
  public:
-  /// Sets `count` states, from `first` on, each from one row of `length` contiguous elements.
-  virtual void take_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                         index_t stride, index_t length) const = 0;
+  /// Sets the states from `first` on, each from one row.
+  virtual void take_rows(std::byte* batch, index_t first, const strips& rows) const = 0;
 
-  /// Sets `count` states, from `first` on, each from one column of `length` rows.
-  virtual void take_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                            index_t stride, index_t length) const = 0;
+  /// Sets the states from `first` on, each from one column.
+  virtual void take_columns(std::byte* batch, index_t first, const strips& columns) const = 0;
 
-  /// Writes one state as `state_bytes()` bytes.
-  virtual void save(const std::byte* batch, index_t state, std::byte* saved) const = 0;
+  /// Writes the first `count` states, as `state_bytes()` bytes each and `stride` apart.
+  virtual void save(const std::byte* batch, index_t count, std::byte* saved,
+                    index_t stride) const = 0;
 
-  /// Extends one state by a saved one, whose elements come after its own.
-  virtual void merge(std::byte* batch, index_t state, const std::byte* saved) const = 0;
+  /// Extends `count` states, from `first` on, each by a saved one whose elements come after its
+  /// own.
+  virtual void merge(std::byte* batch, index_t first, index_t count, const std::byte* saved,
+                     index_t stride) const = 0;
 
   /// Writes the results of the first `count` states.
   virtual void finish(std::byte* batch, index_t count, double epsilon, batch_results to) const = 0;
@@ -77,6 +88,7 @@ struct statistic {
   int fields = 1;  ///< Above 1, the results lie along a new first axis
   double epsilon = 0;
   bool scalar = false;  ///< A user's code, which must see a group's elements in row-major order
+  bool sums_in_float = false;  ///< It has kernels of its own for short rows
 
   bool operator==(const statistic&) const = default;
 };

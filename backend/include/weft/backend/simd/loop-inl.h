@@ -93,7 +93,6 @@ struct result_writer<pooled<Kind, Form>, D> {
 #endif
     using batch = state_batch<total_t<lane>>;
     *reinterpret_cast<total_t<lane>*>(state) = hn::GetLane(low);
-    *reinterpret_cast<total_t<lane>*>(state + offsetof(batch, spread)) = 0;
     *reinterpret_cast<double*>(state + offsetof(batch, count)) = static_cast<double>(count);
   }
 };

@@ -29,8 +29,8 @@ class custom_accumulator final : public accumulator {
  public:
   explicit custom_accumulator(const rules_type& rules) : rules_(rules) {}
 
-  void take_rows(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                 index_t stride, index_t length) const override {
+  void take_rows(std::byte* batch, index_t first, const strips& rows) const override {
+    const auto [data, stride, length, count, lengths] = rows;
     for (index_t row = 0; row < count; ++row) {
       const T* x = reinterpret_cast<const T*>(data + row * stride);
       state running = rules_.start();
@@ -39,8 +39,8 @@ class custom_accumulator final : public accumulator {
     }
   }
 
-  void take_columns(std::byte* batch, index_t first, index_t count, const std::byte* data,
-                    index_t stride, index_t length) const override {
+  void take_columns(std::byte* batch, index_t first, const strips& columns) const override {
+    const auto [data, stride, length, count, lengths] = columns;
     state* running = states(batch) + first;
     std::uninitialized_fill_n(running, count, rules_.start());
     for (index_t row = 0; row < length; ++row) {
@@ -49,12 +49,16 @@ class custom_accumulator final : public accumulator {
     }
   }
 
-  void save(const std::byte* batch, index_t index, std::byte* saved) const override {
-    std::memcpy(saved, batch + index * state_bytes(), sizeof(state));
+  void save(const std::byte* batch, index_t count, std::byte* saved,
+            index_t stride) const override {
+    for (index_t i = 0; i < count; ++i)
+      std::memcpy(saved + i * stride, batch + i * state_bytes(), sizeof(state));
   }
 
-  void merge(std::byte* batch, index_t index, const std::byte* saved) const override {
-    rules_.merge(states(batch)[index], *reinterpret_cast<const state*>(saved));
+  void merge(std::byte* batch, index_t first, index_t count, const std::byte* saved,
+             index_t stride) const override {
+    for (index_t i = 0; i < count; ++i)
+      rules_.merge(states(batch)[first + i], *reinterpret_cast<const state*>(saved + i * stride));
   }
 
   void finish(std::byte* batch, index_t count, double, batch_results results) const override {

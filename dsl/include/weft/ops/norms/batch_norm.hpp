@@ -51,7 +51,7 @@ struct batch_norm_op {
                              const Variance& variance) const {
     const detail::channel_axis at = detail::channels_of(parameters, x.shape());
     const auto along = [&](const auto& entries) {
-      return detail::along<X::rank>(entries, at.axis, at.channels);
+      return detail::along<X::rank, true>(entries, at.axis, at.channels);
     };
     // The mean is subtracted first, since folding it into the bias loses digits when it is large.
     const auto factor = cast<detail::real_t<X>>(

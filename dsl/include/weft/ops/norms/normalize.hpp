@@ -15,22 +15,31 @@ struct summary_op {
   static constexpr std::string_view name = "statistic";
   static constexpr bool is_grouped = true;
   static constexpr int fields = HWY_NAMESPACE::statistic_rule<Kind, float>::fields;
-  grouping groups;
+  /// The powers that `log_sum` adds up have no other use, so their loop may take it.
+  struct pooling {
+    using pools = std::integral_constant<summary, Kind>;
+    static constexpr bool is_only_reader = true;
+  };
+  using traits = std::conditional_t<Kind == summary::log_sum, pooling, std::false_type>;
+
+  grouping pooled;
   double epsilon = 0;
+
+  const grouping& groups(std::size_t /*rank*/) const { return pooled; }
 
   template <class X>
   auto infer(const X& x) const {
     constexpr std::size_t rank = X::rank + (fields > 1 ? 1 : 0);
     dims shape(x.shape());
     for (int axis = 0; axis < shape.rank(); ++axis) {
-      shape[axis] = groups.widths[axis] == grouping::whole ? 1 : shape[axis] / groups.widths[axis];
+      shape[axis] = pooled.widths[axis] == grouping::whole ? 1 : shape[axis] / pooled.widths[axis];
     }
     if (fields > 1) shape.insert(0, fields);
     return layout<real_t<X>, rank>{to_array<rank>(shape)};
   }
 
   operand lower(const lowering& context, const padded_operand& x) const {
-    return add_statistic(context.into, x, groups,
+    return add_statistic(context.into, x, pooled,
                          statistic_for(target_of(context.into), Kind, x.type, epsilon));
   }
 };
@@ -56,9 +65,11 @@ struct field_op : view_op<false> {
 operand laid_along(const lowering& context, const operand& entries, int axis);
 
 /// Lays a vector along one axis. If it is shorter, each of its entries covers a run of channels.
-template <std::size_t Rank>
+/// `Grouped` is for a loop whose other broadcast inputs lie along the same axis.
+template <std::size_t Rank, bool Grouped>
 struct along_op : view_op<false> {
   static constexpr std::string_view name = "along";
+  static constexpr bool is_grouped = Grouped;
   int axis;
   index_t channels;
 
@@ -89,18 +100,18 @@ auto field_of(const Fields& fields, field which, const dims& widths = {}) {
 template <class X, class Fields>
 auto standardized(const X& x, const Fields& fields) {
   const auto spread = [&](field which) {
-    return field_of(fields, which, fields.op().groups.widths);
+    return field_of(fields, which, fields.op().pooled.widths);
   };
   return make_node(standardize_op{}, without_padding(x), spread(field::centre),
                    spread(field::scale), spread(field::offset));
 }
 
-template <std::size_t Rank, class Entries>
+template <std::size_t Rank, bool Grouped = false, class Entries>
 auto along(const Entries& entries, int axis, index_t channels) {
   if constexpr (is_scalar<Entries>) {
     return entries;
   } else {
-    return make_node(along_op<Rank>{{}, axis, channels}, entries);
+    return make_node(along_op<Rank, Grouped>{{}, axis, channels}, entries);
   }
 }
 

@@ -13,6 +13,7 @@ struct softmax_params {
 template <bool Log>
 struct basic_softmax_op {
   static constexpr std::string_view name = Log ? "log_softmax" : "softmax";
+  static constexpr bool keeps_padding = !Log;
   softmax_params parameters;
 
   template <class X>

@@ -1,7 +1,8 @@
 // Sequences of different lengths: `sequence_mask` overwrites padding, and `ragged` leaves it out.
+// So does `causal`, for which all that lies above a diagonal is padding.
 //
-// Both take one length for each sample. With `axis` 0 the samples lie on axis 1, and with any
-// later axis on axis 0. Lengths have any numeric type; fractions truncate. A negative, NaN or
+// The first two take one length for each sample. With `axis` 0 the samples lie on axis 1, and with
+// any later axis on axis 0. Lengths have any numeric type; fractions truncate. A negative, NaN or
 // infinite one throws at the start of a run.
 #pragma once
 
@@ -61,14 +62,52 @@ struct ragged_op : view_op<false> {
   template <class X>
   void check_once(const X& inner) const {
     if constexpr (detail::ragged_operand<X>) {
-      if (detail::checked_axis(name, inner.parameters().axis, X::rank) ==
-          detail::checked_axis(name, parameters.axis, X::rank)) {
-        detail::fail(name, "axis ", parameters.axis, " is ragged already");
+      if constexpr (node_of<X, ragged_op>) {
+        if (detail::checked_axis(name, inner.parameters().axis, X::rank) ==
+            detail::checked_axis(name, parameters.axis, X::rank))
+          detail::fail(name, "axis ", parameters.axis, " is ragged already");
       }
       check_once(inner.template child<0>());
     }
   }
 };
+
+struct causal_op : view_op<false> {
+  static constexpr std::string_view name = "causal";
+
+  template <class X, class Offset>
+  static layout<element_of<X>, X::rank> infer(const X& x, const Offset&) {
+    return {x.shape()};
+  }
+
+  static detail::padded_operand lower(const detail::lowering& context,
+                                      const detail::padded_operand& x,
+                                      const detail::operand& offset);
+};
+
+/// Zeros where `causal` has padding.
+struct causal_mask_op {
+  static constexpr std::string_view name = "causal_mask";
+
+  template <class X, class Offset>
+  static layout<compute_t<element_of<X>>, X::rank> infer(const X& x, const Offset&) {
+    return {x.shape()};
+  }
+
+  static detail::operand lower(const detail::lowering& context, const detail::operand& x,
+                               const detail::operand& offset);
+};
+
+namespace detail {
+
+template <class X>
+inline constexpr bool is_causal = false;
+
+template <class Op, class X, class Lengths>
+  requires ragged_operand<node<Op, X, Lengths>>
+inline constexpr bool is_causal<node<Op, X, Lengths>> = std::same_as<Op, causal_op> || is_causal<X>;
+
+}  // namespace detail
 
 inline namespace WEFT_BUILD {
 
@@ -103,7 +142,37 @@ auto ragged(const Lengths& lengths, int axis) {
   return WEFT_ADAPT(ragged, lengths, axis);
 }
 
-/// `x` without the `ragged` around it, if there is any.
+/// Like `ragged`, with which it nests: over the last two axes, entry (i, j) is padding unless
+/// `j <= i + offset`. `offset` is an integer, or an integer tensor of rank 0 that each run reads.
+template <detail::subject X, class Offset>
+auto causal(const X& x, const Offset& offset) {
+  WEFT_REQUIRE_OPERANDS("causal", detail::dense_t<X>)
+  WEFT_REQUIRE_OPERANDS("causal", Offset)
+  WEFT_REQUIRE(rank_of<X> >= 2, "causal: x needs rank 2 or more; use reshape.")
+  WEFT_REQUIRE(!detail::is_causal<X>, "causal: x is causal already; say it once.")
+  WEFT_REQUIRE(
+      rank_of<Offset> == 0 && detail::operand_class_of<Offset>.type <= detail::type_class::uint64,
+      "causal: the offset must be an integer, or an integer tensor of rank 0.")
+  return make_node(causal_op{}, x, detail::hold_as<index_t>("causal", offset));
+}
+
+/// With the offset that makes the last row whole. Given an offset instead, it is the adaptor.
+template <class X>
+auto causal(const X& x) {
+  if constexpr (rank_of<X> >= 2) {
+    return weft::causal(x, x.shape()[X::rank - 1] - x.shape()[X::rank - 2]);
+  } else if constexpr (number<X> || (expression<X> && rank_of<X> == 0 && !detail::any_invalid<X>)) {
+    return WEFT_ADAPT(causal, x);
+  } else {
+    return weft::causal(x, 0);
+  }
+}
+
+inline auto causal() {
+  return adaptor([](auto x) { return weft::causal(x); });
+}
+
+/// `x` without the `ragged` or `causal` around it, if there is any.
 template <expression X>
 const detail::dense_t<X>& without_padding(const X& x) {
   if constexpr (detail::ragged_operand<X>) {
@@ -126,7 +195,10 @@ auto padded_like(const Y& y, const X& x) {
 /// `y`, with zeros wherever `x` has padding.
 template <expression Y, expression X>
 auto masked_like(const Y& y, const X& x) {
-  if constexpr (detail::ragged_operand<X>) {
+  if constexpr (node_of<X, causal_op>) {
+    return make_node(causal_mask_op{}, masked_like(y, x.template child<0>()),
+                     x.template child<1>());
+  } else if constexpr (detail::ragged_operand<X>) {
     return weft::sequence_mask(masked_like(y, x.template child<0>()), x.template child<1>(),
                                {.axis = x.parameters().axis});
   } else {

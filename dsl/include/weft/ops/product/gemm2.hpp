@@ -28,16 +28,33 @@ struct gemm2_op {
                         const detail::padded_operand& b) const;
 };
 
+namespace detail {
+
+/// Whether an op's result has padding wherever its first operand, which is causal, has.
+template <class X>
+inline constexpr bool stays_causal = false;
+
+template <class Op, class X>
+  requires(Op::keeps_padding)
+inline constexpr bool stays_causal<node<Op, X>> = is_causal<X>;
+
+}  // namespace detail
+
 inline namespace WEFT_BUILD {
 
 /// `alpha * op(a) * op(b)` for each batch entry. Rows lie on `axis`, columns on the last axis, and
-/// the other axes broadcast; with the default axis the ranks may differ. Either may be `ragged`.
+/// the other axes broadcast; with the default axis the ranks may differ. Either may be `ragged` or
+/// `causal`. As `a`, the softmax of a causal operand is causal too.
 template <detail::subject A, class B>
 auto gemm2(const A& a, const B& b, const gemm2_params& parameters = {}) {
   WEFT_REQUIRE_REAL("gemm2", detail::dense_t<A>, detail::dense_t<B>)
   WEFT_REQUIRE(rank_of<A> >= 2 && rank_of<B> >= 2,
                "gemm2: both operands need rank 2 or more; reshape a vector to [1, n] or [n, 1].")
-  return make_node(gemm2_op{parameters}, a, b);
+  if constexpr (detail::stays_causal<A>) {
+    return make_node(gemm2_op{parameters}, padded_like(a, a.template child<0>()), b);
+  } else {
+    return make_node(gemm2_op{parameters}, a, b);
+  }
 }
 
 template <class B>

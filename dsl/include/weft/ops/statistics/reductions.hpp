@@ -120,10 +120,12 @@ struct reduce_op {
     } else {
       what = statistic_for(target_of(context.into), traits::pools::value, x.type);
     }
-    return add_reshape(
-        context.into,
-        add_statistic(context.into, x, groups(static_cast<std::size_t>(x.rank())), what),
-        context.shape);
+    constexpr auto add = std::same_as<Statistic, builtin_statistic<reduction::sum>>
+                             ? detail::add_sum
+                             : detail::add_statistic;
+    return add_reshape(context.into,
+                       add(context.into, x, groups(static_cast<std::size_t>(x.rank())), what),
+                       context.shape);
   }
 };
 
