@@ -49,7 +49,8 @@ class recording {
   template <class T>
   const T* keep(std::span<const T> items) {
     static_assert(std::is_trivially_copy_constructible_v<T> && alignof(T) <= alignof(entry));
-    const std::size_t bytes = (items.size_bytes() / sizeof(entry) + 1) * sizeof(entry);
+    const std::size_t bytes =
+        (items.size_bytes() + alignof(entry) - 1) / alignof(entry) * alignof(entry);
     overflowed_ = overflowed_ || (count_ + 1) * sizeof(entry) + bytes > data_start_;
     if (overflowed_) return nullptr;
     data_start_ -= bytes;

@@ -58,6 +58,10 @@ class cell_output {
   bool writes_states_;
 };
 
+/// The stage that takes each cell of `x`. With `merges`, the elements of `x` are saved states.
+operand add_cells(builder& into, const padded_operand& x, const cell_layout& cells,
+                  const cell_output& output, bool merges = false);
+
 /// The results of groups from `states`, which has one for each of their cells.
 operand add_merge(builder& into, const operand& states, const cell_layout& cells,
                   const statistic& what);
