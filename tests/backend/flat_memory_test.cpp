@@ -64,6 +64,22 @@ TEST_CASE("a hidden layer that is summed in pieces gives the same bits, also in 
   CHECK(stages.back().tile.back() == 512);
 }
 
+TEST_CASE("a destination that is summed into does not hold what is read after the sum") {
+  const auto x = random_tensor<float>({4096, 512}, 1), w = random_tensor<float>({512, 512}, 2);
+  const auto up = random_tensor<float>({512, 1100}, 3),
+             down = random_tensor<float>({1100, 512}, 4, -0.01, 0.01);
+  const auto p = gemm2(x, w);
+  const auto layers = gemm2(relu(gemm2(x, up)), down);
+  const auto score = max(p - mean(p, axes(0), keepdims), axes(1)) + max(layers, axes(1));
+  check_close(values_of(std::get<0>(eval(score, layers))), values_of(eval({.fuse = false}, score)),
+              1e-5);
+}
+
+TEST_CASE("narrow indices are widened a tile at a time") {
+  const tensor<std::uint8_t, 1> many({2'000'000});
+  CHECK(scratch_of(gather(imagined({256}), many)) < 2 * mebibyte);
+}
+
 TEST_CASE("a deep, thin product uses every thread, with the same bits") {
   const auto a = random_tensor<float>({3, 70'001}, 1),
              b = random_tensor<float>({70'001, GENERATE(2, 20)}, 2);
@@ -84,6 +100,7 @@ TEST_CASE("a product that is summed over its batch is one deeper product") {
   check_values(sum(products, axes(0, 1)), values_of(reference(sum(products, axes(0, 1)))));
   CHECK(stage_names(explain(sum(gemm2(a, b, {.transpose_a = true}), axes(0, 1)))) ==
         std::vector<std::string>{"gemm2"});
+  CHECK(explain(products, sum(products, axes(0))).gemm_flops == explain(products).gemm_flops);
 }
 
 TEST_CASE("tiny products, and a few rows by a large transposed b, keep their bits") {

@@ -27,6 +27,7 @@ struct value {
   std::pmr::vector<const stage*> readers;
   std::pmr::vector<value_id> overlapped;  ///< For a destination, the inputs that share its memory
   const stage* producer = nullptr;
+  bool is_result = false;    ///< It goes to a destination
   bool is_constant = false;  ///< The user has promised that it will not change
 };
 

@@ -1,4 +1,4 @@
-// Padding that starts at another place in each sample of a box.
+// Padding that starts at another place in each sample of a box. Under `causal`, a sample is a row.
 #pragma once
 
 #include <weft/element.hpp>
@@ -12,6 +12,9 @@ struct staircase {
   index_t operator[](index_t sample) const {
     return std::clamp<index_t>((rises ? *lengths + sample : lengths[sample]) - start, 0, most);
   }
+
+  /// For one that rises: the first sample's extent, which may lie outside the box.
+  index_t first_length() const { return *lengths - start; }
 
   const index_t* lengths;  ///< From the box's first sample on
   bool rises;              ///< There is one length, and each sample has one more than the last

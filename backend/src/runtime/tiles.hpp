@@ -58,10 +58,10 @@ class tile_walker {
   const index_t* lengths_of(const limit& end) const {
     return reinterpret_cast<const index_t*>(memory_.shared(plan_[end.lengths].offset));
   }
-  /// A limit that rises gives the same for each `run` of samples.
+  /// Under a rising limit the samples are rows, and each `run` of them gets the longest's end.
   index_t end_of(const limit& end, index_t sample, index_t run) const;
 
-  /// Made ahead for each rank: copying what has just been written stalls the CPU.
+  /// Constants, since copying a `dims` whose fields have just been stored one by one is slow.
   static constexpr auto zeros = []<int... Rank>(std::integer_sequence<int, Rank...>) {
     return std::array{dims(Rank, 0)...};
   }(std::make_integer_sequence<int, max_axes>{});

@@ -99,7 +99,7 @@ limit_list unread_past(const schedule& plan, const stage& reader, const port& in
   return ends;
 }
 
-/// Narrows `common` to the limits that `more` shares. Without a value, it takes them all.
+/// Narrows `common` to the limits that `more` shares. If it is unset, it becomes `more`.
 void keep_shared(std::optional<limit_list>& common, limit_list more) {
   if (!common) return void(common = std::move(more));
   limit_list shared(more.get_allocator());

@@ -30,7 +30,7 @@ bool reads_before(const schedule& plan, const stage& reader, const port& input, 
                   bool coincide) {
   const auto& [writer, written, sink] = change;
   if (plan[reader].pass != plan[writer].pass) return plan[reader].pass < plan[writer].pass;
-  // A stage in a summed loop runs again after those behind it.
+  // A write before the last piece of a summed loop could come before any reader's turn.
   if (plan[sink].runs() != turn::every && plan[writer].pass == plan[sink].pass &&
       plan[writer].runs() != turn::last)
     return false;

@@ -76,17 +76,22 @@ class tracer {
     return contains(members_, stages_[each.value].producer);
   }
 
-  /// Values from outside only lead the way; those made inside must be split the same by all.
+  /// Whether every step along `axis` may touch all of a value. Within a summed loop, that is so for
+  /// what was made before the loop, and for the sum itself.
+  bool may_take_whole(const stage& member, const port& each, int axis) const {
+    if (!is_summed_) return !is_internal(each);
+    return stages_[each.value].producer != &member || axis == member.wishes.summed_axis;
+  }
+
+  /// Passes the trail on to a member's values. All members must split a value that one of them
+  /// makes in the same way; others only show the way to further members.
   bool enter(std::size_t member, const trail& at) {
     trails_[member] = at;
     bool consistent = true;
     for_each_port(*members_[member], [&](const port& each) {
       if (is_summed_ && !is_internal(each)) return;
       if (!each.splits(at.axis)) {
-        const bool is_output = stages_[each.value].producer == members_[member];
-        consistent = consistent &&
-                     (is_summed_ ? !is_output || at.axis == members_[member]->wishes.summed_axis
-                                 : !is_internal(each));
+        consistent = consistent && may_take_whole(*members_[member], each, at.axis);
         return;
       }
       const axis_map& map = each.map[at.axis];
@@ -172,7 +177,8 @@ bool add_loop(loop_nest& nest, std::span<const stage* const> members,
   return true;
 }
 
-/// Runs first the stages that a summed loop passes by but needs. False if one needs the sum itself.
+/// Stages outside a summed loop run after it, unless it needs their results. False if it needs the
+/// sum itself.
 bool order_around_sum(const graph& stages, std::span<const stage* const> members, loop_nest& nest) {
   for (std::size_t k = members.size(); k-- > 0;) {
     if (nest.cuts[k].back().runs == turn::last) continue;
@@ -180,7 +186,7 @@ bool order_around_sum(const graph& stages, std::span<const stage* const> members
       const stage* const producer = stages[input.value].producer;
       if (!contains(members, producer)) continue;
       cut& at = nest.cuts.begin()[std::ranges::find(members, producer) - members.begin()].back();
-      if (at.axis == producer->wishes.summed_axis) return false;
+      if (at.runs == turn::every && at.axis == producer->wishes.summed_axis) return false;
       if (at.runs == turn::last) at.runs = turn::first;
     }
   }

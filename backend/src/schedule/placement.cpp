@@ -56,7 +56,7 @@ bool is_done_with(const schedule& plan, value_id held, const stage& writer, cons
   return std::ranges::all_of((*plan.of)[held].readers, [&](const stage* reader) {
     const int pass = plan[*reader].pass;
     if (pass < plan[writer].pass) return true;
-    return pass == plan[sink].pass && pass == plan[writer].pass && reader->id <= writer.id &&
+    return pass == plan[sink].pass && plan.runs_up_to(*reader, writer) &&
            reader->kind == role::elementwise && plan[*reader].cuts == plan[sink].cuts &&
            std::ranges::all_of(reader->inputs, [&](const port& input) {
              return input.value != held || plan.of->is_identity(*reader, input);
@@ -99,9 +99,7 @@ void overwrite_input(schedule& plan, const stage& writer, const port& output) {
     const auto is_same_access = [&](const port& other) {
       return other.value != input.value || other.same_access(input);
     };
-    const auto is_done = [&](const stage* reader) {
-      return reader->id <= writer.id && plan[*reader].runs() == plan[writer].runs();
-    };
+    const auto is_done = [&](const stage* reader) { return plan.runs_up_to(*reader, writer); };
     if (plan[input.value].where == place::tile && input.element_bytes == output.element_bytes &&
         scheduled.is_identity(writer, input) &&
         scheduled[input.value].producer->kind != role::copy &&

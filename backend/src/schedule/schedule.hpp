@@ -121,6 +121,11 @@ struct schedule {
     return std::span(passes).subspan(each.first_pass, each.pass_count);
   }
   bool is_early(const pass& each) const { return (*this)[*each.stages[0]].early; }
+  /// Whether, each time that `later` runs on a tile, `earlier` is it or has just run there.
+  bool runs_up_to(const stage& earlier, const stage& later) const {
+    return (*this)[earlier].pass == (*this)[later].pass && earlier.id <= later.id &&
+           (*this)[earlier].runs() == (*this)[later].runs();
+  }
   double cycles_of(const pass& each) const;
   int threads() const;
 

@@ -109,17 +109,19 @@ class indices_stage final : public check_stage {
       const index_run row{work.address(inputs[0]) + outer.offset(strides), strides[inner.axis],
                           size_of(type_)};
       work.call([=, this, largest = work.call.copying().largest] {
-        if (std::cmp_greater_equal(largest(row, inner.extent), bound_)) blame(row, first);
+        const bool is_wide = row.element_bytes >= 4 && type_ != dtype::uint32;
+        if (!is_wide || std::cmp_greater_equal(largest(row, inner.extent), bound_))
+          visit_dtype(type_, [&]<class T>(T) { check_each<T>(row, inner.extent, first); });
       });
       first += inner.extent;
     });
   }
 
  private:
-  void blame(const index_run& row, index_t first) const {
-    for (index_t k = 0;; ++k) {
-      const double index =
-          visit_dtype(type_, [&]<class T>(T) { return static_cast<double>(number_at<T>(row, k)); });
+  template <class T>
+  void check_each(const index_run& row, index_t count, index_t first) const {
+    for (index_t k = 0; k < count; ++k) {
+      const auto index = static_cast<double>(number_at<T>(row, k));
       if (index < 0 || index >= static_cast<double>(bound_))
         fail(culprit(), "index ", index, " at position ", first + k, " is outside [0, ", bound_,
              ")");

@@ -6,7 +6,7 @@
 
 namespace weft::detail {
 
-/// Checks that integers of 4 or 8 bytes lie in [0, `bound`). Whatever reads the result, which has
+/// Checks that indices lie in [0, `bound`). Whatever reads the result, which has
 /// rank 0, comes after that.
 operand add_index_check(builder& into, std::string_view who, const operand& indices, index_t bound);
 

@@ -68,7 +68,7 @@ class gather_stage final : public stage {
 operand add_gather(builder& into, const operand& table, const operand& indices, int axis) {
   operand positions = add_conversion(
       into, indices, compute_type(indices.type == dtype::boolean ? dtype::int32 : indices.type));
-  const operand check = add_index_check(into, "gather", positions, table.shape[axis]);
+  const operand check = add_index_check(into, "gather", indices, table.shape[axis]);
   operand source = table;
   const index_t entries = source.shape.erase(axis);
   const axis_map entry_map = source.map.erase(axis);

@@ -1,11 +1,14 @@
 // Spells products, and sums of them, in stages.
 #include "stages/product_stage.hpp"
 
+#include <optional>
+
 namespace weft::detail {
 namespace {
 
 // A deep product with few columns might leave nothing to share among threads. So it is cut into
-// cells, which a statistic adds up. The shape of b decides that, as it does all bits.
+// cells, which a statistic adds up. Only the shape of b decides this, so that a row's bits do not
+// depend on its batch.
 constexpr index_t most_columns_in_cells = 128;
 
 /// Adds the paddings of an operand, whose last two axes become `rows` and `columns` of the domain.
@@ -62,8 +65,8 @@ operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
   const stage* const product = into[x.value].producer;
   const auto apart = [&] { return add_statistic(into, x, groups, sum); };
   if (product == nullptr || product->kind != role::product || !product->paddings.empty() ||
-      x.padding.rank() > 0 || volume(x.shape) == 0 ||
-      static_cast<const operand&>(x) != into.whole(x.value)) {
+      into[x.value].is_result || !into[x.value].readers.empty() || x.padding.rank() > 0 ||
+      volume(x.shape) == 0 || static_cast<const operand&>(x) != into.whole(x.value)) {
     return apart();
   }
   const product_terms& terms = static_cast<const any_product_stage*>(product)->terms;
@@ -85,16 +88,24 @@ operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
   order.push_back(m + 1);
   order.push_back(m);
   shape.push_back(volume(product->domain) / volume(shape) / x.shape[m] / x.shape[m + 1]);
-  const auto merged = [&](int which) {
+  // Merging must not transpose an operand, which could cost more than it saves.
+  const auto merged = [&](int which) -> std::optional<operand> {
     dims own = shape;
     own.push_back(x.shape[m + which]);
-    const operand given = into.read_by(*product, product->inputs.begin()[which]);
-    return add_reshape(into, permuted(picked(given, m + 1 - which, 0), order), own);
+    const operand given = permuted(
+        picked(into.read_by(*product, product->inputs.begin()[which]), m + 1 - which, 0), order);
+    const operand result = add_reshape(into, given, own);
+    const bool is_plain = into[given.value].from == origin::input
+                              ? into[result.value].from == origin::input
+                              : given.map[m].axis < given.map[m + 1].axis;
+    return is_plain ? std::optional(result) : std::nullopt;
   };
-  operand a = merged(0);
-  std::swap(a.shape[m], a.shape[m + 1]);
-  std::swap(a.map[m], a.map[m + 1]);
-  return add_product(into, a, merged(1), terms.alpha, sum);
+  std::optional<operand> a = merged(0);
+  const std::optional<operand> b = merged(1);
+  if (!a || !b) return apart();
+  std::swap(a->shape[m], a->shape[m + 1]);
+  std::swap(a->map[m], a->map[m + 1]);
+  return add_product(into, *a, *b, terms.alpha, sum);
 }
 
 }  // namespace weft::detail

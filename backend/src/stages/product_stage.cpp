@@ -64,7 +64,10 @@ class product_stage final : public any_product_stage {
     const auto rows = static_cast<double>(std::max<index_t>(rows_per_matrix(b), 1));
     cost.cycles = (1 + 4 / rows) / static_cast<double>(multiply_.lanes());
 
-    const bool packs_ahead = b.constant && into[b.value].from == origin::input &&
+    const bool is_tiny =
+        small_products<T>{multiply_.kernels(), domain[m_], domain[n_], domain[k_], 1}.fit() &&
+        volume(matrices_) > 1;
+    const bool packs_ahead = b.constant && !is_tiny && into[b.value].from == origin::input &&
                              into.use != purpose::run_once && !what.is_empty;
     if (packs_ahead) {
       needs.packed = volume(matrices_) * multiply_.packed_elements() * index_t{sizeof(T)};
@@ -102,7 +105,7 @@ class product_stage final : public any_product_stage {
   }
 
  private:
-  /// K may come in pieces: from the schedule, or from padding whose batch axis it is.
+  /// K may come in pieces: from the schedule, or because lengths differ along it.
   void run_piece(task work, bool is_first) const {
     if (work.steps != nullptr)
       work.live[k_] = (*work.steps)[std::max<index_t>(work.live[m_] - 1, 0)];
@@ -183,7 +186,7 @@ class product_stage final : public any_product_stage {
     const port& b = inputs[1];
     // Batch axes that share one b are just more rows.
     const dims outer_extent(shape_span(work.live).first(static_cast<std::size_t>(n_)));
-    dims stepped;  // Rows under a diagonal stand apart.
+    dims stepped;  // Under a diagonal, these strides keep M from merging with the batch.
     stepped[m_] = work.steps != nullptr ? 1 : 0;
     walk outer = walk::over(outer_extent, work.strides(a), work.strides(outputs[0]),
                             work.strides(b), matrix_strides_, stepped);
@@ -208,7 +211,7 @@ class product_stage final : public any_product_stage {
                                                 .memo = work.memo,
                                                 .ahead = work.ahead,
                                                 .call = work.call};
-    if (work.steps != nullptr) product.first_depth = *work.steps->lengths - work.steps->start;
+    if (work.steps != nullptr) product.first_depth = work.steps->first_length();
     outer.for_each([&] {
       const index_t matrix = first_matrix + outer.offset(matrix_strides_);
       product.a.data = a_rows.data + outer.offset(work.strides(a));

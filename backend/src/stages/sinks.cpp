@@ -94,6 +94,7 @@ void add_sink(builder& into, const operand& destination, const operand& source) 
     const operand place = add_reshape(into, destination, inner->shape);
     if (into[place.value].from == origin::input) return add_sink(into, place, *inner);
   }
+  into[source.value].is_result = true;
   into.sinks.push_back({into.memory_of(destination), source});
 }
 

@@ -209,12 +209,13 @@ void matrix_product<T>::run_block(const request& product, index_t k, index_t col
 template <class T>
 const T* matrix_product<T>::packed_block(const request& product, index_t k, index_t column,
                                          const gemm_block<T>& part) const {
-  const index_t slot =
-      (column / block_columns_ * ceil_div(depth_, block_depth_) + k / block_depth_) % kept_blocks_;
+  const auto [matrix, top, left] = product.b_position;
+  const index_t slot = ((left + column) / block_columns_ * ceil_div(depth_, block_depth_) +
+                        (top + k) / block_depth_) %
+                       kept_blocks_;
   packing_key& key = reinterpret_cast<packing_key*>(product.memo)[slot];
   T* const panels =
       reinterpret_cast<T*>(product.memo + keys_bytes()) + slot * block_depth_ * block_columns_;
-  const auto [matrix, top, left] = product.b_position;
   const packing_key wanted{{matrix, top + k, left + column}, part.depth, part.columns};
   const bool is_same = key.position == wanted.position;
   if (is_same && key.depth >= wanted.depth && key.columns >= wanted.columns) return panels;
@@ -248,7 +249,7 @@ void matrix_product<T>::multiply_transposed(const request& product) const {
   const index_t width = round_up(product.rows, lanes());
   T* const packed_a = reinterpret_cast<T*>(product.memo + keys_bytes());
   T* const sums = reinterpret_cast<T*>(product.workspace + conversion_bytes + stream_sums_bytes);
-  *reinterpret_cast<packing_key*>(product.memo) = {};
+  *reinterpret_cast<packing_key*>(product.memo) = {};  // a takes the place of the packed block.
   product.call([=, this] {
     std::fill_n(packed_a, width * product.depth, T{0});
     import(dense(packed_a, width), product.a.transposed(), a_type_, product.depth, product.rows,
@@ -257,20 +258,20 @@ void matrix_product<T>::multiply_transposed(const request& product) const {
   for (index_t column = 0; column < product.columns; column += packed_rows) {
     const index_t count = std::min(packed_rows, product.columns - column);
     for (index_t k = 0; k < product.depth; k += block_depth_) {
-      gemm_block<T> part{count,
-                         product.rows,
-                         std::min(block_depth_, product.depth - k),
-                         typed<T>(product.b.at(k, column)),
-                         product.b.column_stride / size,
-                         1,
-                         packed_a + k * width,
-                         width,
-                         panel_columns(),
-                         sums,
-                         width,
-                         alpha_,
-                         k > 0};
-      part.cold = is_on(mechanism::block_prefetch);
+      const gemm_block<T> part{.rows = count,
+                               .columns = product.rows,
+                               .depth = std::min(block_depth_, product.depth - k),
+                               .a = typed<T>(product.b.at(k, column)),
+                               .a_stride = product.b.column_stride / size,
+                               .a_depth_stride = 1,
+                               .b = packed_a + k * width,
+                               .b_stride = width,
+                               .b_panel_stride = panel_columns(),
+                               .c = sums,
+                               .c_stride = width,
+                               .alpha = alpha_,
+                               .add = k > 0,
+                               .cold = is_on(mechanism::block_prefetch)};
       product.call([=, kernel = kernels_.multiply] { kernel(part); });
     }
     product.call.copy(product.c.at(0, column), dense(sums, width).transposed(), product.rows, count,

@@ -93,8 +93,8 @@ constexpr verdict judge() {
     static_assert(ok.operands, "weft::" op                                                         \
         ": an operand is not a tensor or an expression; wrap your data in view().");               \
     static_assert(ok.dense, "weft::" op                                                            \
-        ": a ragged operand is not allowed here; use sequence_mask, or apply ragged just before "  \
-        "the statistic or gemm2.");                                                                \
+        ": a ragged operand is not allowed here; use sequence_mask, or apply ragged or causal "    \
+        "just before the statistic or gemm2.");                                                    \
     static_assert(ok.agree, "weft::" op                                                            \
         ": the operands mix float with double, or integers with reals; convert one with "          \
         "cast<T>.");                                                                               \
