@@ -171,7 +171,7 @@ void add_workloads() {
   add_elementwise();
   add_products<float>("f32");
   add_products<double>("f64");
-  add_workload<plain_gemm<float>>("gemm_f32_48x4096_nt", {48, 4096, 4096, false, true},
+  add_workload<plain_gemm<float>>("gemm_f32_48x768_nt", {48, 16384, 768, false, true},
                                   {0.95, {"onednn", "openblas", "eigen"}});
   sweep_group_widths();
   sweep_odd_sizes();

@@ -37,6 +37,11 @@ TEST_CASE("attention, a wide hidden layer and a large vocabulary take at most 32
   CHECK(scratch_of(max(log_softmax(logits), axes(1))) <= 32 * mebibyte);
 }
 
+TEST_CASE("a tile does not outgrow the cache merely to read an input once") {
+  const auto x = imagined({3, 100, 100, 320});
+  CHECK(explain(group_norm(x, 1, 0, {.num_groups = 32, .axis = -1})).passes.size() == 2);
+}
+
 TEST_CASE("softmax takes each power once") {
   const auto x = imagined({8, 100});
   CHECK(explain(softmax(x)).flops == 5 * x.size());  // max, subtract, exp, add, multiply

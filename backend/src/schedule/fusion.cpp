@@ -80,9 +80,10 @@ class fuser {
       pieces_before = std::max(pieces_before, pieces(at(part).loops));
     }
     std::ranges::sort(members, {}, &stage::id);
+    const value& shared = graph_[pair.shared];
+    const index_t saved_bytes = shared.producer == pair.first ? shared.bytes() : 0;
     loop_nest nest;
-    const std::string_view objection =
-        object(members, pieces_before, graph_[pair.shared].bytes(), nest);
+    const std::string_view objection = object(members, pieces_before, saved_bytes, nest);
     if (!objection.empty()) {
       const bool is_minor = pair.first->weight * minor_share < pair.second->weight;
       plan_[pair.shared].reason = is_minor ? "many tiles read the same part of it" : objection;
@@ -119,8 +120,9 @@ class fuser {
   }
 
   /// Why these stages should not share a pass; empty, with `nest` set, if they should.
+  /// `saved_bytes` is the buffer that they would otherwise need.
   std::string_view object(const std::vector<const stage*>& members, index_t pieces_before,
-                          index_t shared_bytes, loop_nest& nest) const {
+                          index_t saved_bytes, loop_nest& nest) const {
     double cycles = 0;
     for (const stage* each : members) {
       if (each->kind == role::check || plan_[*each].early != plan_[*members[0]].early)
@@ -142,7 +144,7 @@ class fuser {
       add_summed_loop(graph_, members, nest);
     if (kept_at(std::mem_fn(&loop::least)) > largest_tile_bytes()) {
       // A tile beyond the cache is no slower than a whole buffer, and may be far smaller.
-      if (shared_bytes <= spilling_tile_bytes)
+      if (saved_bytes <= spilling_tile_bytes)
         return "the smallest tile that suits its readers would not fit the cache";
       if (kept_at(last_resort) > spilling_tile_bytes)
         return "its readers need too much of it at once";

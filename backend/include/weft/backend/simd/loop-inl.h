@@ -142,8 +142,8 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   }
 
   /// Goes through a row in stretches, within which one index serves all operands. The tail is a
-  /// whole vector that ends with the row. It is computed first and stored last, so that it reads
-  /// nothing that the loop has written.
+  /// whole vector that ends with the row. It is computed before the vector that it overlaps and
+  /// stored after it, so that it reads nothing that the loop has written.
   template <std::size_t... R>
   static HWY_INLINE void run_row(const loop_call& call, index_t row, auto* cursors, index_t reach,
                                  prefetch_run& ahead, std::index_sequence<R...> each,
@@ -155,21 +155,30 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
     const bool has_tail = whole != call.columns;
     std::byte* const rows[] = {call.operands[R].data + row * call.operands[R].row_stride...};
     HWY_ALIGN std::byte tails[sizeof...(R)][vector_bytes<D>];
-    std::byte* to[] = {(has_tail ? tails[R] : rows[R])...};
-    if (has_tail) advance(cursors, last, each_input);
-    for (index_t done = has_tail ? -lanes : 0, count = has_tail ? lanes : std::min(reach, whole);
-         ;) {
+    // A statistic can forget the lanes that overlap only while it has taken nothing else.
+    constexpr bool only_stores = ((writer<Results>::column_stride > 0) && ...);
+    index_t stop = !has_tail                                         ? whole
+                   : only_stores && whole > repeated_vectors * lanes ? whole - lanes
+                                                                     : 0;
+    for (index_t done = 0, position = 0;;) {
+      const bool is_tail = done == stop;
+      const index_t start = is_tail ? last : done;
+      const index_t count = is_tail ? lanes : std::min(reach, stop - done);
+      if (start != position) advance(cursors, start - std::exchange(position, start), each_input);
+      std::byte* const to[] = {
+          (is_tail ? tails[R] : rows[R] + done * writer<Results>::column_stride)...};
       index_t i = 0;
       do {
         step(each, scope<Shared...>{}, cursors, i, to, low..., high...);
         if constexpr (size.cost >= least_fetching_cost) ahead.fetch();
       } while ((i += lanes) < count);
-      if ((done += count) == 0)
+      if (is_tail) {
         (writer<Results>::forget(whole - last + call.filler, low, high), ...);
+        stop = whole;
+      } else {
+        done += count;
+      }
       if (done == whole) break;
-      advance(cursors, done == 0 ? -last : count, each_input);
-      ((to[R] = rows[R] + done * writer<Results>::column_stride), ...);
-      count = std::min(reach, whole - done);
     }
     if (has_tail)
       (writer<Results>::place_tail(tails[R], rows[R] + last * writer<Results>::column_stride), ...);
