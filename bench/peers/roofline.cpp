@@ -10,6 +10,8 @@
 #define HWY_DISABLE_PCLMUL_AES
 #include <hwy/highway.h>
 
+#include <map>
+
 namespace bench {
 namespace {
 
@@ -92,7 +94,10 @@ double peak_flops(int threads) {
     in_shares(threads, threads,
               [](index_t, index_t) { spin(std::make_integer_sequence<int, chains>()); });
   });
-  return 2.0 * chains * steps * threads * static_cast<int>(hn::Lanes(lanes)) / seconds;
+  // A busy host can spoil every trial of one call, so the best of the whole run counts.
+  static std::map<int, double> best;
+  const double rate = 2.0 * chains * steps * threads * static_cast<int>(hn::Lanes(lanes)) / seconds;
+  return best[threads] = std::max({best[threads], best[1], rate});
 }
 
 double least_seconds(const cost& work, int element_bytes, const std::vector<memory_span>& memory,
