@@ -154,8 +154,12 @@ class statistic_stage final : public stage {
     dims counts = grid.counts;
     if (is_wide) counts[last] = 1;
     walk others = walk::over(counts, steps, results.strides, samples, places);
-    walk_axis inner{last, grid.counts[last]}, outer;
-    if (!is_wide) std::tie(inner, outer) = batch_axes(others, steps, results.strides);
+    walk_axis inner, outer;
+    if (is_wide) {
+      inner = {last, grid.counts[last]};
+    } else {
+      std::tie(inner, outer) = batch_axes(others, steps, results.strides);
+    }
     const index_t across =
         std::min(inner.extent, is_wide ? cells_across(grid.extent[last]) : batch_capacity);
     const index_t down = batch_capacity / across;

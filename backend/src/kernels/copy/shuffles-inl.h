@@ -106,37 +106,34 @@ void transpose(block to, block from, index_t rows, index_t columns) {
   }
 }
 
-/// The first of every `Step` elements, or with `Last` the last. A `Step` of -1 goes backwards.
-template <index_t Step, bool Last, class D>
-HWY_INLINE hn::Vec<D> load_every(D d, const hn::TFromD<D>* from) {
+/// The first of every `Step` elements; a `Step` of -1 goes backwards. The elements between are not
+/// read, since another thread may be writing them.
+template <index_t Step, class D>
+HWY_INLINE hn::Vec<D> load_every(D d, const hn::TFromD<D>* from,
+                                 [[maybe_unused]] hn::Mask<D> wanted) {
   if constexpr (Step == -1) {
     return hn::Reverse(d, hn::LoadU(d, from + 1 - lanes_of(d)));
   } else if constexpr (Step == 1) {
-    return hn::LoadU(d, from);
-  } else if constexpr (Step == 3) {
-    auto first = hn::Zero(d), middle = first, last = first;
-    hn::LoadInterleaved3(d, from, first, middle, last);
-    return Last ? last : first;
+    return hn::MaskedLoad(wanted, d, from);
   } else {
-    const auto low = load_every<Step / 2, Last>(d, from);
-    const auto high = load_every<Step / 2, Last>(d, from + Step / 2 * lanes_of(d));
-    return Last ? hn::ConcatOdd(d, high, low) : hn::ConcatEven(d, high, low);
+    return hn::ConcatEven(d, load_every<Step / 2>(d, from + Step / 2 * lanes_of(d), wanted),
+                          load_every<Step / 2>(d, from, wanted));
   }
 }
 
-/// Contiguous rows, longer than a vector, from every `Step`th element. It reads the gaps between
-/// those, but nothing before the first or after the last.
+/// Contiguous rows, of a vector or more, from every `Step`th element.
 template <class T, index_t Step>
 void thin_out(block to, block from, index_t rows, index_t columns) {
   const hn::ScalableTag<T> d;
+  const auto wanted =
+      hn::Eq(hn::And(hn::Iota(d, 0), hn::Set(d, static_cast<T>(Step - 1))), hn::Zero(d));
   const index_t last = columns - lanes_of(d);
   for (index_t row = 0; row < rows; ++row) {
     T* const target = typed<T>(to.at(row, 0));
     const T* const source = typed<T>(from.at(row, 0));
     for (index_t column = 0; column < last; column += lanes_of(d))
-      hn::StoreU(load_every<Step, false>(d, source + column * Step), d, target + column);
-    hn::StoreU(load_every<Step, true>(d, source + last * Step - std::max<index_t>(Step - 1, 0)), d,
-               target + last);
+      hn::StoreU(load_every<Step>(d, source + column * Step, wanted), d, target + column);
+    hn::StoreU(load_every<Step>(d, source + last * Step, wanted), d, target + last);
   }
 }
 
@@ -170,14 +167,13 @@ shuffle shuffle_for(const block& to, const block& from, index_t rows, index_t co
     if (rows * size >= 16 && columns * size >= 16) return transpose<T, 16>;
     if (rows >= lanes && columns <= 3 && to.row_stride == columns * size) return interleave<T>;
   }
-  if (columns <= lanes) return nullptr;
-  switch (from.column_stride) {
-    case -size: return thin_out<T, -1>;
-    case 2 * size: return thin_out<T, 2>;
-    case 3 * size: return thin_out<T, 3>;
-    case 4 * size: return thin_out<T, 4>;
-    default: return nullptr;
-  }
+  if (columns < lanes) return nullptr;
+  if (from.column_stride == -size) return thin_out<T, -1>;
+#if !HWY_MEM_OPS_MIGHT_FAULT
+  if (from.column_stride == 2 * size) return thin_out<T, 2>;
+  if (from.column_stride == 4 * size && lanes >= 4) return thin_out<T, 4>;
+#endif
+  return nullptr;
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE
