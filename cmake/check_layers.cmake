@@ -5,7 +5,7 @@ cmake_minimum_required(VERSION 3.21)
 # Each pattern matches a path as it is included. The first that matches counts.
 set(layers
   "weft/(element|error|explanation|half|options|version)[.]|weft/backend/abi/"
-  weft/backend/simd/
+  weft/backend/simd/ weft/backend/routine/
   support/ kernels/ ir/ stages/ schedule/ runtime/
   "(weft/)?tensor/" "(weft/)?expr/" "(weft/)?ops/|weft/per_target" weft/compile/ "(weft/)?eval/"
   "(weft/)?(io|reference)/"

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 
 namespace weft {
@@ -16,6 +17,9 @@ namespace weft {
 using index_t = std::int64_t;
 
 inline constexpr std::size_t max_rank = 8;
+
+/// Stands for an extent that is not known until run time.
+inline constexpr index_t dynamic = -1;
 
 template <class T>
 concept half_precision = std::same_as<T, float16> || std::same_as<T, bfloat16>;
@@ -106,6 +110,13 @@ constexpr std::string_view name_of(dtype type) {
 }
 
 namespace detail {
+
+/// The C++ type that a `dtype` names.
+template <dtype Type>
+using type_of = std::tuple_element_t<
+    static_cast<std::size_t>(Type),
+    std::tuple<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+               std::uint16_t, std::uint32_t, std::uint64_t, float16, bfloat16, float, double>>;
 
 /// `compute_t` at run time.
 constexpr dtype compute_type(dtype type) {

@@ -21,23 +21,28 @@ class error : public std::runtime_error {
 
 namespace detail {
 
-/// One piece of a message: text, a number or a shape.
-class phrase {
- public:
-  phrase(const char* text) : text_(text) {}
-  phrase(std::string_view text) : text_(text) {}
-  phrase(std::string text) : text_(std::move(text)) {}
-  phrase(std::integral auto number) : text_(std::to_string(number)) {}
-  phrase(double number);
-  phrase(std::span<const std::int64_t> shape);
+/// One piece of a message: text, a number or a shape. It borrows what it is given.
+struct phrase {
+  phrase(const char* words) : phrase(std::string_view(words)) {}
+  phrase(const std::string& words) : phrase(std::string_view(words)) {}
+  phrase(std::string_view words) : kind(text), characters(words) {}
+  phrase(std::signed_integral auto number) : kind(whole), signed_number(number) {}
+  phrase(std::unsigned_integral auto number) : kind(natural), unsigned_number(number) {}
+  phrase(double number) : kind(real), real_number(number) {}
+  phrase(std::span<const std::int64_t> items) : kind(shape), extents(items) {}
 
-  const std::string& text() const { return text_; }
-
- private:
-  std::string text_;
+  enum { text, whole, natural, real, shape } kind;
+  union {
+    std::string_view characters;
+    std::int64_t signed_number;
+    std::uint64_t unsigned_number;
+    double real_number;
+    std::span<const std::int64_t> extents;
+  };
 };
 
 std::string join(std::initializer_list<phrase> pieces);
+[[noreturn]] void throw_error(std::string_view who, std::initializer_list<phrase> pieces);
 
 inline namespace WEFT_BUILD {
 
@@ -50,7 +55,7 @@ std::string text(const Pieces&... pieces) {
 /// Throws `weft::error` with the message "<who>: <pieces>".
 template <class... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view who, const Pieces&... pieces) {
-  throw error(text(who, ": ", pieces...));
+  throw_error(who, {phrase(pieces)...});
 }
 
 }  // namespace WEFT_BUILD

@@ -2,12 +2,11 @@
 #include "runtime/plan_body.hpp"
 
 #include "stages/sinks.hpp"
-#include "support/float_mode.hpp"
 #include "support/mechanisms.hpp"
+#include "support/team.hpp"
 
 #include <chrono>
 #include <cstring>
-#include <exception>
 
 namespace weft::detail {
 namespace {
@@ -29,9 +28,7 @@ constexpr auto run_task = [](const stage& owner, const task& work) { owner.run(w
 
 graph build_graph(std::pmr::memory_resource* arena, const options& settings, purpose use,
                   graph_source source) {
-  if (settings.threads < 0) fail("options", "threads is ", settings.threads, "; use 0 or more");
-  if (settings.tile_bytes < 0)
-    fail("options", "tile_bytes is ", settings.tile_bytes, "; use 0 or more");
+  check_options(settings);
   builder into(arena, choose_target(settings.instruction_set), use);
   source(into);
   add_sink_stages(into);
@@ -46,6 +43,12 @@ bool is_worth_recording(const schedule& plan) {
 }
 
 }  // namespace
+
+void check_options(const options& settings) {
+  if (settings.threads < 0) fail("options", "threads is ", settings.threads, "; use 0 or more");
+  if (settings.tile_bytes < 0)
+    fail("options", "tile_bytes is ", settings.tile_bytes, "; use 0 or more");
+}
 
 plan_body::plan_body(const options& settings, purpose use, graph_source source,
                      std::span<std::byte> initial)
@@ -120,9 +123,7 @@ void plan_body::run_on_threads(const wave& running, const Visit& visit) {
     each.next.store(running.tiles * dealt / running.threads, std::memory_order_relaxed);
     each.end = running.tiles * ++dealt / running.threads;
   }
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
-  const auto take_tiles = [&](int thread) {
+  const auto take_tiles = [&](int thread, const std::atomic<bool>& failed) {
     const tile_walker self = walker(running, thread, call_);
     const std::span<const pass> passes = schedule_.passes_of(running);
     const pass* entered = nullptr;
@@ -137,24 +138,7 @@ void plan_body::run_on_threads(const wave& running, const Visit& visit) {
       }
     }
   };
-  // This thread keeps its own mode meanwhile, since any that the executor starts would inherit it.
-  const float_mode mode = current_float_mode() | (flush_denormals_ ? flush_denormals_bits : 0);
-  std::atomic<float_flags> raised = current_float_flags();
-  std::atomic<bool> all_taken = false;
-  const auto work = [&](int thread) noexcept {
-    const borrowed_float_state state(mode, raised);
-    try {
-      take_tiles(thread);
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
-    all_taken.store(true, std::memory_order_relaxed);
-  };
-  // Any one task takes all the tiles that the others leave.
-  pool_.offer(running.threads, std::cref(work));
-  if (!all_taken) work(0);
-  set_float_flags(raised);
-  if (failure) std::rethrow_exception(failure);
+  run_as_team(pool_, running.threads, flush_denormals_, take_tiles);
 }
 
 void plan_body::run() {

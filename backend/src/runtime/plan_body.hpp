@@ -60,4 +60,6 @@ class plan_body {
   std::unique_ptr<share[]> shares_;
 };
 
+void check_options(const options& settings);
+
 }  // namespace weft::detail

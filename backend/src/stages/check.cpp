@@ -3,7 +3,8 @@
 
 #include "kernels/walk.hpp"
 
-#include <cmath>
+#include <weft/backend/abi/positions.hpp>
+
 #include <cstring>
 
 namespace weft::detail {
@@ -11,12 +12,6 @@ namespace {
 
 // Longer than any axis, and far enough from overflow to be scaled.
 constexpr index_t longest = index_t{1} << 58;
-
-// The rows that a rising limit lets share a task. Longer runs waste more beside the diagonal, but
-// bring the other operand of a product into cache less often.
-constexpr index_t short_run = 24;
-constexpr index_t long_run = 96;
-constexpr index_t least_rows_for_long_runs = 1024;
 
 template <class T>
 T number_at(const index_run& numbers, index_t position) {
@@ -36,7 +31,9 @@ class check_stage : public stage {
   }
 
  protected:
-  std::string culprit() const { return label.empty() ? text(who_) : text(label, ": ", who_); }
+  auto culprit() const {
+    return [this] { return label.empty() ? text(who_) : text(label, ": ", who_); };
+  }
 
   dtype type_;
 
@@ -44,8 +41,7 @@ class check_stage : public stage {
   std::string_view who_;
 };
 
-/// Turns numbers of any type into int64. The offset of a diagonal may be negative, and becomes the
-/// length of the first row.
+/// Turns numbers of any type into int64.
 class lengths_stage final : public check_stage {
  public:
   lengths_stage(std::pmr::memory_resource* arena, std::string_view who, const operand& x,
@@ -68,20 +64,7 @@ class lengths_stage final : public check_stage {
   template <class T>
   void store(const index_run numbers, index_t* results, const caller call) const {
     for (index_t k = 0, count = domain[0]; k < count; ++k)
-      call.update(results[k], checked(number_at<T>(numbers, k), k));
-  }
-
-  template <class T>
-  index_t checked(T number, index_t position) const {
-    if constexpr (integer<T> && sizeof(T) <= 4) {
-      if (std::cmp_greater_equal(+number, 0) && !is_offset_) return number;
-    }
-    const auto real = static_cast<double>(number);
-    if (!is_offset_ && (real < 0 || !std::isfinite(real))) {
-      fail(culprit(), "the length at index ", position, " is ", real,
-           "; lengths must be finite and not negative");
-    }
-    return static_cast<index_t>(std::clamp<double>(real, -longest, longest)) + (is_offset_ ? 1 : 0);
+      call.update(results[k], checked_length(culprit(), number_at<T>(numbers, k), k, is_offset_, longest));
   }
 
   bool is_offset_;
@@ -120,12 +103,7 @@ class indices_stage final : public check_stage {
  private:
   template <class T>
   void check_each(const index_run& row, index_t count, index_t first) const {
-    for (index_t k = 0; k < count; ++k) {
-      const auto index = static_cast<double>(number_at<T>(row, k));
-      if (index < 0 || index >= static_cast<double>(bound_))
-        fail(culprit(), "index ", index, " at position ", first + k, " is outside [0, ", bound_,
-             ")");
-    }
+    for (index_t k = 0; k < count; ++k) checked_index(culprit(), number_at<T>(row, k), first + k, bound_);
   }
 
   index_t bound_;
@@ -144,14 +122,7 @@ padded_operand add_padding(builder& into, std::string_view who, padded_operand x
   const operand given = rises ? with_axis(lengths, 0, 1) : lengths;
   const operand checked =
       into.add(into.make<lengths_stage>(who, given, rises), dtype::int64, given.shape);
-  const int batch_axis = rises ? axis - 1 : axis == 0 ? 1 : 0;
-  limit end{.lengths = checked.value, .axis = axis};
-  if (x.shape[batch_axis] != 1) {
-    end.batch_axis = batch_axis;
-    if (rises)
-      end.rising_run = x.shape[batch_axis] < least_rows_for_long_runs ? short_run : long_run;
-  }
-  x.padding.push_back(end);
+  x.padding.push_back(limit_of(x, checked.value, axis, rises));
   return x;
 }
 

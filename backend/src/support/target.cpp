@@ -26,7 +26,7 @@ std::int64_t targets_without_aes() {
 }
 
 /// Highway's cached choice, which also follows `hwy::DisableTargets`, and everything below it.
-std::int64_t usable_targets() {
+[[gnu::noinline]] std::int64_t usable_targets() {
   const std::int64_t chosen = HWY_DYNAMIC_DISPATCH(own_target)();
   const std::int64_t overlooked = chosen == HWY_STATIC_TARGET ? targets_without_aes() : 0;
   return (~(chosen - 1) | overlooked) & (HWY_TARGETS);
@@ -36,8 +36,13 @@ target_id best_of(std::int64_t targets) { return target_id{targets & -targets}; 
 
 }  // namespace
 
+target_id best_target() {
+  const std::int64_t chosen = HWY_DYNAMIC_DISPATCH(own_target)();
+  return chosen != HWY_STATIC_TARGET ? target_id{chosen} : best_of(usable_targets());
+}
+
 target_id choose_target(std::string_view name) {
-  if (name.empty()) return best_of(usable_targets());
+  if (name.empty()) return best_target();
   std::string known;
   for (std::int64_t rest = usable_targets(); rest != 0; rest &= rest - 1) {
     if (name_of(best_of(rest)) == name) return best_of(rest);

@@ -4,6 +4,7 @@
 
 #define WEFT_HAS_PER_TARGET_CODE
 
+#include <weft/backend/routine/run-inl.h>
 #include <weft/backend/simd/scalar_loops-inl.h>
 #include <weft/ops/elementwise/apply-inl.h>
 #include <weft/ops/statistics/definitions-inl.h>

@@ -49,6 +49,11 @@ struct evaluator {
                     [&](const indices& at) { return std::apply(leaf, to_array<Rank>(at)); });
   }
 
+  template <class T, bool Owns, index_t... Extents>
+  array operator()(const basic_fixed_view<T, Owns, Extents...>& leaf) const {
+    return (*this)(leaf.share());
+  }
+
   template <class T>
   array operator()(const scalar<T>& leaf) const {
     return {{}, {static_cast<double>(leaf.value)}};
@@ -62,13 +67,14 @@ struct evaluator {
   template <any_node E, class... Arrays>
   array operator()(const E& tree, const Arrays&... operands) const {
     using T = element_of<E>;
+    [[maybe_unused]] const typename E::op_type& op = tree.op();
     const outcome result{to_indices(tree.shape()), dtype_of<T>};
     if constexpr (is_integer_cast<E>) {
       return map([](double x) { return static_cast<T>(low_bits(x)); }, operands...);
     } else if constexpr (elementwise_node<E>) {
-      return map([&](auto... x) { return element_from<T>(tree.op(), x...); }, operands...);
-    } else if constexpr (requires { define(tree.op(), result, operands...); }) {
-      return define(tree.op(), result, operands...);
+      return map([&](auto... x) { return element_from<T>(op, x...); }, operands...);
+    } else if constexpr (requires { define(op, result, operands...); }) {
+      return define(op, result, operands...);
     } else {
       static_assert(composite_node<E>,
                     "weft::reference: it does not know an op; give the op a member expand.");

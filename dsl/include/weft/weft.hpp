@@ -22,6 +22,7 @@
 #include <weft/ops/statistics/totals.hpp>
 #include <weft/ops/views/indexing.hpp>
 #include <weft/ops/views/label.hpp>
+#include <weft/ops/views/static_views.hpp>
 #include <weft/ops/views/views.hpp>
 #include <weft/tensor/view.hpp>
 #include <weft/version.hpp>

@@ -11,18 +11,12 @@
 
 #include <weft/backend/abi/statistic.hpp>
 
+#include <weft/backend/simd/pooling-inl.h>
+
 #include <cmath>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
-
-#if HWY_TARGET != HWY_SCALAR
-/// Combines neighbouring lanes: those of `low` into the lower half, of `high` into the upper.
-template <class Rule, class D, class V>
-HWY_INLINE V fold_pairs(D d, V low, V high) {
-  return Rule::combine(d, hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low));
-}
-#endif
 
 /// Lane i of the result combines the i-th run of `width` lanes in `count` vectors. Folding many
 /// vectors together takes three operations for each, against two for every halving of one alone.
@@ -43,25 +37,6 @@ HWY_INLINE hn::Vec<D> fold_lanes(D d, hn::TFromD<D>* vectors, [[maybe_unused]] i
 #endif
   return hn::Load(d, vectors);
 }
-
-/// The rule for a mean and a variance. It sums the distances from a pivot within the group, and
-/// their squares, so that a large mean cancels before it can swamp the variance.
-struct moments_rule {
-  using lane = double;
-  static constexpr lane identity = 0;
-
-  template <class D, class V>
-  static HWY_INLINE V combine(D, V a, V b) {
-    return hn::Add(a, b);
-  }
-
-  template <class V>
-  static HWY_INLINE void step(V x, V pivot, V& distances, V& squares) {
-    x = hn::Sub(x, pivot);
-    distances = hn::Add(distances, x);
-    squares = hn::MulAdd(x, x, squares);
-  }
-};
 
 /// All of an accumulator but `finish`, for elements of type `T`.
 template <class Rule, class T>
@@ -311,12 +286,9 @@ class rule_accumulator : public accumulator {
                                 [[maybe_unused]] V b, [[maybe_unused]] V pivots) {
     const D d;
     if constexpr (is_moments) {
-      const V shift =
-          hn::Div(a, hn::Max(load_up_to(d, states.count + first, count), hn::Set(d, 1)));
-      const V squares = hn::NegMulAdd(a, shift, b);
-      store_up_to(hn::IfThenZeroElse(hn::Lt(squares, hn::Zero(d)), squares), d,
-                  states.spread + first, count);
-      a = hn::Add(pivots, shift);
+      const V sizes = hn::Max(load_up_to(d, states.count + first, count), hn::Set(d, 1));
+      moments_rule::conclude(d, pivots, sizes, a, b);
+      store_up_to(b, d, states.spread + first, count);
     }
     if constexpr (std::same_as<lane, total>) {
       store_up_to(a, d, states.total + first, count);

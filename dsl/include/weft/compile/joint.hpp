@@ -59,7 +59,9 @@ struct pooled_member {
 template <class E>
 auto pooled_members(const E& tree, [[maybe_unused]] std::string_view label = {}) {
   constexpr bool combines_statistics = elementwise_node<E> && E::rank == 0 && depth_of<E> != 0;
-  if constexpr (pools_a_region<E>) {
+  if constexpr (knows_extents<E>) {
+    return hana::tuple<>{};  // It may have no identity to be recalled by.
+  } else if constexpr (pools_a_region<E>) {
     return hana::make_tuple(pooled_member<E>{&tree, label});
   } else if constexpr (labelled<E>) {
     return pooled_members(tree.template child<0>(), tree.parameters().name);

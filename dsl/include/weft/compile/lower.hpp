@@ -80,6 +80,16 @@ template <class Make>
   }
 }
 
+/// The op of a node, for as long as the graph lasts.
+template <class E>
+const auto& lasting_op(builder& into, const E& tree) {
+  if constexpr (knows_extents<E>) {
+    if (!tree.identity()) return std::as_const(kept(into, [&] { return tree.op(); }));
+  }
+  keep_alive(into, tree.identity());
+  return tree.op();
+}
+
 /// Lowers the inputs of regions, and lays them end to end.
 struct input_lowerer : repetition {
   input_lowerer(builder& graph, int slots)
@@ -103,8 +113,7 @@ struct input_lowerer : repetition {
 
   template <class E>
   [[gnu::noinline]] void state(const E& owner) {
-    keep_alive(into, owner.identity());
-    std::construct_at(next++, add_input(into, array_ref(&owner.op(), dtype::uint8, {}, {})))
+    std::construct_at(next++, add_input(into, array_ref(&lasting_op(into, owner), dtype::uint8, {}, {})))
         ->uniform = true;
   }
 
@@ -115,8 +124,7 @@ struct input_lowerer : repetition {
   /// The loop gets every label within it, and the inputs below a label get that one.
   template <class E, class Visit>
   void labelled(const E& tree, const Visit& visit) {
-    keep_alive(into, tree.identity());
-    const std::string& name = tree.parameters().name;
+    const std::string& name = lasting_op(into, tree).parameters.name;
     const label_scope scope(into, name);
     visit();
     add_label(name);
@@ -198,7 +206,7 @@ const operand* lower_pooled(builder& into, const E& tree) {
 template <class E>
 const lowered_t<E>& lower_node(builder& into, const E& tree) {
   if constexpr (node_of<E, label_op> && !ends_elementwise<E>) {
-    const label_scope scope(into, tree.parameters().name);
+    const label_scope scope(into, lasting_op(into, tree).parameters.name);
     return lower(into, tree.template child<0>());
   } else if constexpr (ends_elementwise<E>) {
     return lower_region(into, tree);

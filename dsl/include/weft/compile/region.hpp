@@ -96,7 +96,7 @@ struct input_part {
                                                     : varying::freely>;
   static constexpr bool reads_leaves = is_tensor_view<E> || is_scalar<E>;
 
-  static void visit(const E& tree, auto& visitor) { visitor.input(tree); }
+  static constexpr void visit(const E& tree, auto& visitor) { visitor.input(tree); }
 };
 
 template <class E>
@@ -104,13 +104,19 @@ struct placeholder_part {
   using pattern = named<E, element_of<E>>;
   static constexpr bool reads_leaves = true;
 
-  static void visit(const E&, auto&) {}
+  static constexpr void visit(const E&, auto&) {}
 };
 
 template <class Child, class Border>
 using part = std::conditional_t<
     is_placeholder<Child>, placeholder_part<Child>,
     std::conditional_t<joins<Child, Border>, region<Child, Border>, input_part<Child>>>;
+
+/// The op whose vector code runs, for one that may only stand in for it.
+template <class Op>
+struct original_of : std::type_identity<Op> {};
+template <stands_in Op>
+struct original_of<Op> : std::type_identity<typename Op::original> {};
 
 /// The parts that the children of `E` are.
 template <class E, bool IsCostly, class Indices, class... Parts>
@@ -124,10 +130,10 @@ struct children_parts<E, IsCostly, std::index_sequence<Index...>, Parts...> {
 
   template <class Op, class Types>
   using application =
-      applied<Op, typename Types::result_type, typename Types::operand_type, unnumbered,
+      applied<typename original_of<Op>::type, typename Types::result_type, typename Types::operand_type, unnumbered,
               read_as<typename Types::template type_at<Index>, typename Parts::pattern>...>;
 
-  static void visit(const E& parent, auto& visitor) {
+  static constexpr void visit(const E& parent, auto& visitor) {
     (Parts::visit(boost::hana::at_c<Index>(parent.children()), visitor), ...);
     if constexpr (IsCostly) visitor.costly(parent.size());
     if constexpr (!std::is_empty_v<typename E::op_type>) visitor.state(parent);
@@ -164,7 +170,7 @@ struct region<node<call_op<Names...>, Body, Arguments...>, Border>
 
 template <class Child, class Border>
 struct region<node<label_op, Child>, Border> : region<Child, Border> {
-  static void visit(const node<label_op, Child>& tree, auto& visitor) {
+  static constexpr void visit(const node<label_op, Child>& tree, auto& visitor) {
     visitor.labelled(tree,
                      [&] { region<Child, Border>::visit(tree.template child<0>(), visitor); });
   }
@@ -175,7 +181,7 @@ template <class Op, class... Children, class Border>
 struct region<node<Op, Children...>, Border> : region<expansion_t<node<Op, Children...>>, Border> {
   static constexpr bool reads_leaves = false;
 
-  static void visit(const node<Op, Children...>& composite, auto& visitor) {
+  static constexpr void visit(const node<Op, Children...>& composite, auto& visitor) {
     region<expansion_t<node<Op, Children...>>, Border>::visit(visitor.expansion(composite),
                                                               visitor);
   }

@@ -8,17 +8,17 @@ namespace weft::detail {
 
 template <class Sink>
 inline constexpr bool is_one_loop = false;
-template <class T, std::size_t Rank, class Source>
-  requires(depth_of<Source> == 0 && ends_elementwise<Source>)
-inline constexpr bool is_one_loop<sink<tensor_view<T, Rank>, Source>> =
-    std::same_as<T, element_of<Source>> && region<Source>::reads_leaves &&
+template <class Destination, class Source>
+  requires(is_tensor_view<Destination> && depth_of<Source> == 0 && ends_elementwise<Source>)
+inline constexpr bool is_one_loop<sink<Destination, Source>> =
+    std::same_as<element_of<Destination>, element_of<Source>> && region<Source>::reads_leaves &&
     region<Source>::pattern::size.inputs <= int{max_direct_inputs};
 
 /// Describes the inputs of a region, all leaves, as the region hands them over.
 struct leaf_collector : repetition {
-  template <class T, std::size_t Rank>
-  void input(const tensor_view<T, Rank>& leaf) {
-    *next++ = {leaf.data(), sizeof(T), leaf.shape(), leaf.strides()};
+  template <class View>
+  void input(const View& leaf) {
+    *next++ = {leaf.data(), sizeof(element_of<View>), leaf.shape(), leaf.strides()};
   }
 
   template <class T>

@@ -5,6 +5,7 @@
 
 #include <weft/backend/abi/plan.hpp>
 #include <weft/eval/direct.hpp>
+#include <weft/eval/routine.hpp>
 
 namespace weft {
 namespace detail {
@@ -57,11 +58,24 @@ void lower_sinks([[maybe_unused]] builder& into, const Sinks&... sinks) {
 }
 
 template <class... Sinks>
-void run_sinks(const options& settings, const Sinks&... sinks) {
+void run_planned(const options& settings, const Sinks&... sinks) {
   if constexpr (sizeof...(Sinks) == 1 && (is_one_loop<Sinks> && ...)) {
     if (try_one_loop(settings, sinks...)) return;
   }
   run_once(settings, [&](builder& into) { lower_sinks(into, sinks...); });
+}
+
+template <class... Sinks>
+[[gnu::always_inline]] inline void run_sinks(const auto& settings, const Sinks&... sinks) {
+  if constexpr (sizeof...(Sinks) == 1 && ((record<Sinks> && !iterable<Sinks>) && ...)) {
+    with_members(sinks..., [&](const auto&... members) { run_sinks(settings, members...); });
+  } else if constexpr (!has_routine<Sinks...>) {
+    run_planned(settings, sinks...);
+  } else if constexpr (compiled<Sinks...>::value.chunk == 0) {
+    try_routine(settings, sinks...);
+  } else if (!try_routine(settings, sinks...)) {
+    run_planned(settings, sinks...);
+  }
 }
 
 /// A tuple of new tensors.
@@ -69,7 +83,7 @@ template <class... Expressions>
 auto evaluate_all(const options& settings, const Expressions&... expressions) {
   auto results = std::make_tuple(
       tensor<element_of<Expressions>, Expressions::rank>(uninitialized{}, expressions.shape())...);
-  std::apply([&](auto&... each) { run_sinks(settings, sink(each.share(), hold(expressions))...); },
+  std::apply([&](auto&... each) { run_sinks(settings, sink(hold_destination<Expressions>(each), hold(expressions))...); },
              results);
   return results;
 }
@@ -94,7 +108,7 @@ inline namespace WEFT_BUILD {
 ///  - One expression gives a new tensor.
 ///  - Several, or a struct or tuple of them, give a tuple of new tensors.
 template <class... Arguments>
-auto eval(const options& settings, const Arguments&... arguments) {
+[[gnu::always_inline]] inline auto eval(const options& settings, const Arguments&... arguments) {
   using namespace detail;
   constexpr bool alone = sizeof...(Arguments) == 1;
   if constexpr ((holds_sinks<Arguments>() && ...)) {
@@ -116,8 +130,12 @@ auto eval(const options& settings, const Arguments&... arguments) {
 
 template <class... Arguments>
   requires(!detail::starts_with_options<Arguments...>)
-auto eval(const Arguments&... arguments) {
-  return weft::eval(options{}, arguments...);
+[[gnu::always_inline]] inline auto eval(const Arguments&... arguments) {
+  if constexpr (detail::has_routine<Arguments...>) {
+    detail::run_sinks(detail::no_options{}, arguments...);
+  } else {
+    return weft::eval(options{}, arguments...);
+  }
 }
 
 /// Prints an expression's values, which evaluates it.
@@ -156,7 +174,7 @@ void detail::assignment<detail::build_tag>::run(Tensor& destination, const Sourc
   if constexpr (any_invalid<Source> || ragged_operand<Source>) {
     return;
   } else {
-    weft::eval(sink(destination.share(), hold(source)));
+    weft::eval(sink(hold_destination<Source>(destination), hold(source)));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <weft/expr/collections.hpp>
 #include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/ops/statistics/totals.hpp>
-#include <weft/ops/views/views.hpp>
+#include <weft/ops/views/static_views.hpp>
 
 namespace weft {
 
@@ -12,7 +12,7 @@ namespace weft {
 template <expression Destination, expression Source>
 class [[nodiscard]] sink {
  public:
-  sink(Destination destination, Source source)
+  [[gnu::always_inline]] sink(Destination destination, Source source)
       : destination_(std::move(destination)), source_(std::move(source)) {}
 
   const Destination& destination() const { return destination_; }
@@ -29,6 +29,8 @@ template <class E>
 inline constexpr bool is_writable = false;
 template <class T, std::size_t Rank>
 inline constexpr bool is_writable<tensor_view<T, Rank>> = !std::is_const_v<T>;
+template <class T, bool Owns, index_t... Extents>
+inline constexpr bool is_writable<basic_fixed_view<T, Owns, Extents...>> = !std::is_const_v<T>;
 template <is_view_op Op, class Child>
 inline constexpr bool is_writable<node<Op, Child>> = Op::writable && is_writable<Child>;
 
@@ -66,19 +68,49 @@ void for_each_sink(const Sinks& sinks, const Visit& visit) {
 }
 
 /// A finite flag may go to a destination of any rank with one element, and may extend its value.
-template <class Destination, class... Arrays>
-auto flag_sink(const Destination& destination, const node<multi_all_finite_op, Arrays...>& flag) {
+template <class Destination, class Op, class... Arrays>
+auto flag_sink(const Destination& destination, const node<Op, Arrays...>& flag) {
   if (volume(destination.shape()) != 1) {
     fail("into", "the destination of multi_all_finite has shape ", destination.shape(),
          "; it needs one element");
   }
-  const auto only = weft::reshape(destination, shape_t<0>{});
-  const auto fresh = boost::hana::unpack(flag.children(), [](const auto&... arrays) {
-    return node_from(multi_all_finite_op{}, arrays...);
-  });
-  auto source = fresh && (only || flag.parameters().init_output);
-  return sink(only, std::move(source));
+  if constexpr (is_known_op<Op> && volume(static_shape<Destination>) == 1) {
+    return sink(weft::reshape<>(destination), flag);
+  } else {
+    const auto only = weft::reshape(destination, shape_t<0>{});
+    const auto fresh = boost::hana::unpack(flag.children(), [](const auto&... arrays) {
+      return node_from(multi_all_finite_op{}, arrays...);
+    });
+    auto source = fresh && (only || flag.parameters().init_output);
+    return sink(only, std::move(source));
+  }
 }
+
+/// `hold_writable` for a destination of `Source`'s shape. A tensor takes on its static extents.
+template <class Source, class Destination>
+[[gnu::always_inline]] inline auto hold_destination(Destination& destination) {
+  if constexpr (is_tensor<Destination> && knows_extents<Source> && fixed_size<std::remove_cvref_t<Source>> > 0) {
+    return [&]<std::size_t... Axis>(std::index_sequence<Axis...>) {
+      const auto memory = destination.share();
+      return fix<static_shape<Source>[Axis]...>(memory.data(), memory.shape(), memory.owner());
+    }(std::make_index_sequence<Destination::rank>{});
+  } else {
+    return hold_writable(destination);
+  }
+}
+
+/// A number, stretched over a destination.
+template <class Destination, class T>
+[[gnu::always_inline]] inline auto filling(const Destination& destination, const scalar<T>& value) {
+  if constexpr (knows_extents<Destination> && volume(static_shape<Destination>) != dynamic) {
+    return static_view<broadcast_to_op<Destination::rank>{{}, {static_shape<Destination>}}>(value);
+  } else {
+    return weft::broadcast_to(value, destination.shape());
+  }
+}
+
+template <class A, class B>
+inline constexpr bool may_match = std::ranges::equal(static_shape<A>, static_shape<B>, may_equal);
 
 }  // namespace WEFT_BUILD
 }  // namespace detail
@@ -89,7 +121,7 @@ inline namespace WEFT_BUILD {
 /// Throws unless the shapes are equal, or the number fits. Results are as if every input were read
 /// before any destination is written.
 template <class Destination, class Source>
-auto into(Destination&& destination, Source&& source) {
+[[gnu::always_inline]] inline auto into(Destination&& destination, Source&& source) {
   using held = decltype(detail::hold_writable(std::declval<Destination&>()));
   WEFT_REQUIRE_OPERANDS("into", Destination, Source)
   WEFT_REQUIRE(
@@ -101,15 +133,19 @@ auto into(Destination&& destination, Source&& source) {
       "into: the destination and the expression differ in rank; use reshape or broadcast_to.")
   if constexpr (number<Source>) {
     const auto value = detail::hold_as<element_of<Destination>>("into", source);
-    return weft::into(destination, weft::broadcast_to(value, destination.shape()));
+    return weft::into(destination, detail::filling(destination, value));
   } else if constexpr (node_of<Source, multi_all_finite_op>) {
     return detail::flag_sink(detail::hold_writable(destination), source);
+  } else if constexpr (!detail::may_match<Destination, Source>) {
+    detail::misfit<((detail::sentence{} + "weft::into: the destination has shape ").with_shape(static_shape<Destination>) + ", but the expression ").with_shape(static_shape<Source>) + ".">{};
+    return detail::invalid{};
   } else {
-    if (destination.shape() != source.shape()) {
+    constexpr bool is_checked = detail::volume(static_shape<Destination>) != dynamic && detail::volume(static_shape<Source>) != dynamic;
+    if (!is_checked && destination.shape() != source.shape()) {
       detail::fail("into", "the destination has shape ", destination.shape(),
                    ", but the expression ", source.shape());
     }
-    return sink(detail::hold_writable(destination), detail::hold(std::forward<Source>(source)));
+    return sink(detail::hold_destination<Source>(destination), detail::hold(std::forward<Source>(source)));
   }
 }
 

@@ -19,7 +19,7 @@ struct dense {
   using type = X;
 };
 template <class Op, class X, class Lengths>
-  requires std::same_as<Op, ragged_op> || std::same_as<Op, causal_op>
+  requires node_of<node<Op, X, Lengths>, ragged_op, causal_op>
 struct dense<node<Op, X, Lengths>> : dense<X> {};
 template <class X>
 using dense_t = typename dense<std::remove_cvref_t<X>>::type;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <weft/backend/abi/number.hpp>
-#include <weft/tensor/tensor.hpp>
+#include <weft/tensor/fixed.hpp>
 
 #include <utility>
 #include <vector>
@@ -15,8 +15,8 @@ struct scalar : detail::expression_base {
   using value_type = T;
   static constexpr std::size_t rank = 0;
 
-  explicit scalar(T number) : value(number) {}
-  static shape_t<0> shape() { return {}; }
+  constexpr explicit scalar(T number) : value(number) {}
+  static constexpr shape_t<0> shape() { return {}; }
 
   T value;
 };
@@ -27,7 +27,7 @@ struct placeholder : detail::expression_base {
   using value_type = T;
   static constexpr std::size_t rank = 0;
 
-  static shape_t<0> shape() { return {}; }
+  static constexpr shape_t<0> shape() { return {}; }
 };
 
 /// Any number of expressions of one type, as one child of `multi_all_finite` or `global_norm`.
@@ -47,6 +47,8 @@ template <class E>
 inline constexpr bool is_tensor_view = false;
 template <class T, std::size_t Rank>
 inline constexpr bool is_tensor_view<tensor_view<T, Rank>> = true;
+template <class T, bool Owns, index_t... Extents>
+inline constexpr bool is_tensor_view<basic_fixed_view<T, Owns, Extents...>> = true;
 
 template <class E>
 inline constexpr bool is_scalar = false;
@@ -67,7 +69,7 @@ inline namespace WEFT_BUILD {
 
 /// What a node or an adaptor holds for an operand: a tensor becomes a view that shares its storage.
 template <class X>
-auto hold(X&& x) {
+WEFT_BUILDS auto hold(X&& x) {
   if constexpr (is_tensor<std::remove_cvref_t<X>>) {
     return std::as_const(x).share();
   } else {
@@ -77,7 +79,7 @@ auto hold(X&& x) {
 
 /// The same, except that a tensor that can be written gives a view that can.
 template <class X>
-auto hold_writable(X&& x) {
+WEFT_BUILDS auto hold_writable(X&& x) {
   if constexpr (is_tensor<std::remove_cvref_t<X>>) {
     return x.share();
   } else {
@@ -87,7 +89,7 @@ auto hold_writable(X&& x) {
 
 /// The same as `hold`, and a number becomes a scalar of type `T`. Throws if it does not fit.
 template <class T, class X>
-auto hold_as(std::string_view who, X&& x) {
+WEFT_BUILDS auto hold_as(std::string_view who, X&& x) {
   if constexpr (!number<X>) {
     return hold(std::forward<X>(x));
   } else {

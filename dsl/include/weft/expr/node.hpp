@@ -5,10 +5,10 @@
 //  - `infer(children...)`, which checks shapes and gives the result's `layout`, with either
 //    - `expand(children...)`, which spells it in other ops, or
 //    - `lower(context, operands...)`, which adds stages to a graph or, for a view, remaps indices.
+// With static extents these run while the file compiles, so those of the built-in ops are constexpr.
 #pragma once
 
-#include <weft/expr/leaves.hpp>
-#include <weft/expr/typing.hpp>
+#include <weft/expr/known.hpp>
 
 #include <boost/hana/at.hpp>
 #include <boost/hana/tuple.hpp>
@@ -45,7 +45,7 @@ namespace detail {
 inline namespace WEFT_BUILD {
 
 template <class T, class... Children>
-auto broadcast_layout(std::string_view who, const Children&... children) {
+constexpr auto broadcast_layout(std::string_view who, const Children&... children) {
   layout<T, std::max({Children::rank...})> result{};
   result.shape.fill(1);
   broadcast_shapes(who, {children.shape()...}, result.shape);
@@ -53,7 +53,7 @@ auto broadcast_layout(std::string_view who, const Children&... children) {
 }
 
 template <class Op, class... Children>
-auto infer(const Op& op, const Children&... children) {
+constexpr auto infer(const Op& op, const Children&... children) {
   if constexpr (requires { op.infer(children...); }) {
     return op.infer(children...);
   } else {
@@ -67,7 +67,7 @@ concept labelled = std::same_as<typename E::op_type, label_op>;
 
 /// The shape of a new node. An error names the operands that have labels.
 template <class Op, class... Children>
-auto checked_shape(const Op& op, const Children&... children) {
+constexpr auto checked_shape(const Op& op, const Children&... children) {
   if constexpr ((labelled<Children> || ...)) {
     try {
       return detail::infer(op, children...).shape;
@@ -86,6 +86,78 @@ auto checked_shape(const Op& op, const Children&... children) {
 
 }  // namespace WEFT_BUILD
 
+/// Whether an op's result has the shape to which its operands broadcast, whatever its members hold.
+template <class Op>
+concept broadcasts = is_elementwise_op<Op> || std::same_as<Op, label_op>;
+
+/// Whether a node's type can tell anything of its extents.
+template <class Op, class... Children>
+concept passes_extents = is_known_op<Op> || (broadcasts<Op> && (knows_extents<Children> || ...));
+
+template <class Op, class... Children>
+constexpr auto infer_extents() {
+  if constexpr (broadcasts<Op>) {
+    return broadcast_layout<float>(Op::name, stand_in_for<Children>{{}, static_shape<Children>}...).shape;
+  } else {
+    return Op{}.infer(stand_in_for<Children>{{}, static_shape<Children>}...).shape;
+  }
+}
+
+template <class Op, class... Children>
+concept misfits = passes_extents<Op, Children...> && !is_constant<infer_extents<Op, Children...>>;
+
+template <class Op, class... Children>
+constexpr sentence describe_misfit() {
+  constexpr std::size_t count = sizeof...(Children);
+  sentence words = sentence{} + "weft::" + Op::name + (count > 1 ? ": shapes " : ": shape ");
+  std::size_t told = 0;
+  ((words = words.with_shape(static_shape<Children>) + (++told == count ? "" : told + 1 == count ? " and " : ", ")), ...);
+  words = words + (count > 1 ? " do not fit" : " does not fit");
+  if constexpr (requires { Op{}.parameters.shape; })
+    words = (words + " ").with_shape(Op{}.parameters.shape, "-1");
+  if constexpr (requires { Op::needs; }) return words + "; " + Op::needs + ".";
+  return words + (broadcasts<Op> ? "; they must broadcast." : " these parameters.");
+}
+
+/// The base of every node: what its type knows of its extents.
+template <class Op, class... Children>
+struct node_base : expression_base {
+  static constexpr bool is_checked = false;
+};
+
+template <class Op, class... Children>
+  requires passes_extents<Op, Children...>
+struct node_base<Op, Children...> : expression_base {
+  static constexpr auto extents = infer_extents<Op, Children...>();
+
+  /// Whether the compiler has checked all that there is to check.
+  static constexpr bool is_checked = ((volume(static_shape<Children>) != dynamic) && ...);
+};
+
+/// How many leaves, and ops with members, a tree has, or 0 if its type does not say all that a
+/// routine needs: the parameters of every op, and every extent but a leaf's first.
+template <class E>
+inline constexpr int fixed_size = 0;
+template <expression E>
+  requires(!requires { typename E::op_type; })
+inline constexpr int fixed_size<E> = [] {
+  if constexpr (knows_extents<E> && E::rank > 0) {
+    return volume(shape_span(E::extents).subspan(1)) != dynamic ? 1 : 0;
+  } else {
+    return E::rank == 0 && !stands_in<E> ? 1 : 0;
+  }
+}();
+
+// A tree of known extents has no shared nodes, so each reuse of a part copies it. This bounds that.
+inline constexpr int most_fixed_size = 256;
+
+template <class Op, class... Children>
+inline constexpr int fixed_node_size = [] {
+  constexpr int size = (int{is_elementwise_op<Op> && !std::is_empty_v<Op>} + ... + fixed_size<Children>);
+  constexpr bool is_told = (is_known_op<Op> || broadcasts<Op>) && ((fixed_size<Children> > 0) && ...);
+  return is_told && size <= most_fixed_size ? size : 0;
+}();
+
 // Up to this size, cheap nodes hold their children inline, so building them allocates nothing.
 inline constexpr std::size_t most_inline_bytes = 1024;
 
@@ -93,21 +165,32 @@ inline constexpr std::size_t most_inline_bytes = 1024;
 
 /// An op applied to its children: an immutable value that computes nothing until it is evaluated.
 template <class Op, class... Children>
-class node : public detail::expression_base {
+class node : public detail::node_base<Op, Children...> {
   using result =
       decltype(detail::infer(std::declval<const Op&>(), std::declval<const Children&>()...));
+  static constexpr bool is_fixed = detail::passes_extents<Op, Children...> && detail::fixed_node_size<Op, Children...> > 0;
 
  public:
-  using op_type = Op;
+  using op_type = typename detail::plain_op<Op>::type;
   using value_type = typename result::value_type;
   static constexpr std::size_t rank = result::rank;
+  static constexpr bool stands_in = (detail::stands_in<Op> || ... || detail::stands_in<Children>);
 
   /// Throws if the shapes or parameters are wrong.
-  WEFT_PER_BUILD node(Op op, Children... children)
+  WEFT_PER_BUILD constexpr node(Op op, Children... children)
+    requires(!node::is_checked)
       : body_(make_body(detail::checked_shape(op, children...), op, children...)) {}
 
-  WEFT_PER_BUILD node(const node&) = default;
-  WEFT_PER_BUILD node(node&&) = default;
+  WEFT_PER_BUILD [[gnu::always_inline, gnu::flatten]] node(Op op, Children... children)
+    requires(node::is_checked)
+      : body_(make_body(node::extents, op, children...)) {}
+
+  WEFT_PER_BUILD node(const node&) requires(!is_fixed) = default;
+  WEFT_PER_BUILD node(node&&) requires(!is_fixed) = default;
+
+  WEFT_PER_BUILD [[gnu::always_inline, gnu::flatten]] node(const node& other) requires(is_fixed) : body_(other.body_) {}
+  WEFT_PER_BUILD [[gnu::always_inline, gnu::flatten]] node(node&& other) noexcept(std::is_nothrow_move_constructible_v<Op>) requires(is_fixed) : body_(std::move(other.body_)) {}
+
   WEFT_PER_BUILD ~node() = default;
 
   /// Assigning rebinds a named expression.
@@ -121,18 +204,33 @@ class node : public detail::expression_base {
     detail::assignment<Build>::write(*this, source);
   }
 
-  const Op& op() const { return contents().op; }
-  const auto& parameters() const { return op().parameters; }
-  const boost::hana::tuple<Children...>& children() const { return contents().children; }
-  const shape_t<rank>& shape() const { return contents().shape; }
-  index_t size() const { return detail::volume(shape()); }
+  constexpr const Op& op() const {
+    if constexpr (detail::is_known_op<Op>) {
+      return known_value<>;
+    } else {
+      return contents().op;
+    }
+  }
+
+  constexpr const shape_t<rank>& shape() const {
+    if constexpr (node::is_checked) {
+      return node::extents;
+    } else {
+      return contents().shape;
+    }
+  }
+
+  constexpr const auto& parameters() const { return op().parameters; }
+  constexpr const boost::hana::tuple<Children...>& children() const { return contents().children; }
+  constexpr index_t size() const { return detail::volume(shape()); }
 
   template <std::size_t Index>
-  const auto& child() const {
+  constexpr const auto& child() const {
     return boost::hana::at_c<Index>(children());
   }
 
-  /// Equal for a node and its copies, and owns it. Null for small elementwise nodes and views.
+  /// Equal for a node and its copies, and owns it. Null for small elementwise nodes and views, and
+  /// for small trees of known extents.
   std::shared_ptr<const void> identity() const {
     if constexpr (is_shared) return body_;
     return nullptr;
@@ -140,17 +238,21 @@ class node : public detail::expression_base {
 
  private:
   struct WEFT_PER_BUILD body {
-    shape_t<rank> shape;
-    [[no_unique_address]] Op op;
+    [[no_unique_address]] detail::stored_if<!node::is_checked, shape_t<rank>, 3> shape;
+    [[no_unique_address]] detail::stored_if<!detail::is_known_op<Op>, Op, 4> op;
     boost::hana::tuple<Children...> children;
   };
+
+  template <class Known = Op>
+  static constexpr Known known_value{};
 
   // Copies of a costly node share one body. That is how it is computed once, and why a tree does
   // not double in size with each residual block.
   static constexpr bool is_cheap = is_view_op<Op> || (is_elementwise_op<Op> && std::is_empty_v<Op>);
-  static constexpr bool is_shared = !is_cheap || sizeof(body) > detail::most_inline_bytes;
+  static constexpr bool is_shared =
+      !is_fixed && !stands_in && (!is_cheap || sizeof(body) > detail::most_inline_bytes);
 
-  WEFT_PER_BUILD static auto make_body(const shape_t<rank>& shape, Op& op, Children&... children) {
+  WEFT_PER_BUILD [[gnu::always_inline]] static constexpr auto make_body(const shape_t<rank>& shape, Op& op, Children&... children) {
     using tuple = boost::hana::tuple<Children...>;
     if constexpr (is_shared) {
       return std::make_shared<const body>(
@@ -160,7 +262,7 @@ class node : public detail::expression_base {
     }
   }
 
-  const body& contents() const {
+  constexpr const body& contents() const {
     if constexpr (is_shared) {
       return *body_;
     } else {
@@ -178,6 +280,9 @@ inline constexpr bool is_node = false;
 template <class Op, class... Children>
 inline constexpr bool is_node<node<Op, Children...>> = true;
 
+template <class Op, class... Children>
+inline constexpr int fixed_size<node<Op, Children...>> = fixed_node_size<Op, Children...>;
+
 template <is_elementwise_op Op, class... Children>
   requires(!requires(const Op& op, const Children&... children) { op.infer(children...); })
 inline constexpr bool is_weak<node<Op, Children...>> =
@@ -187,8 +292,13 @@ inline constexpr bool is_weak<node<Op, Children...>> =
 inline namespace WEFT_BUILD {
 
 template <class Op, class... Children>
-node<Op, Children...> node_from(Op op, Children... children) {
-  return {std::move(op), std::move(children)...};
+WEFT_BUILDS auto node_from([[maybe_unused]] Op op, [[maybe_unused]] Children... children) {
+  if constexpr (misfits<Op, Children...>) {
+    misfit<describe_misfit<Op, Children...>()>{};
+    return invalid{};
+  } else {
+    return node<Op, Children...>(std::move(op), std::move(children)...);
+  }
 }
 
 }  // namespace WEFT_BUILD
@@ -196,11 +306,17 @@ node<Op, Children...> node_from(Op op, Children... children) {
 
 inline namespace WEFT_BUILD {
 
-/// Applies an op, built-in or not, to tensors and expressions.
+/// Applies an op, built-in or not, to tensors and expressions. As `known<op>` it keeps static
+/// extents; its `infer` and `expand` must then be constexpr.
 template <class Op, class... Operands>
   requires((expression<Operands> || detail::is_list<std::remove_cvref_t<Operands>>) && ...)
-auto make_node(Op op, Operands&&... operands) {
-  if constexpr (is_view_op<Op>) {
+WEFT_BUILDS auto make_node(Op op, Operands&&... operands) {
+  if constexpr (detail::is_known<Op>) {
+    return make_node(detail::known_op<typename Op::value_type, Op::value>{},
+                     std::forward<Operands>(operands)...);
+  } else if constexpr (detail::is_known_op<Op> && !(detail::knows_extents<Operands> || ...)) {
+    return make_node(typename Op::plain(op), std::forward<Operands>(operands)...);
+  } else if constexpr (is_view_op<Op>) {
     return detail::node_from(std::move(op),
                              detail::hold_writable(std::forward<Operands>(operands))...);
   } else {
@@ -243,7 +359,7 @@ inline namespace WEFT_BUILD {
 
 /// The tree that a composite node stands for.
 template <composite_node E>
-auto expand(const E& composite) {
+constexpr auto expand(const E& composite) {
   return boost::hana::unpack(composite.children(), [&](const auto&... children) {
     return composite.op().expand(children...);
   });

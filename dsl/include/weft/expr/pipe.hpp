@@ -10,15 +10,15 @@ namespace weft {
 template <class Function>
 class adaptor {
  public:
-  explicit adaptor(Function function) : function_(std::move(function)) {}
+  WEFT_BUILDS explicit adaptor(Function function) : function_(std::move(function)) {}
 
   template <class... Operands>
-  auto operator()(Operands&&... operands) const {
+  WEFT_BUILDS auto operator()(Operands&&... operands) const {
     return function_(detail::hold_writable(std::forward<Operands>(operands))...);
   }
 
   /// Every call between `|` and an op lengthens a compile error, so `|` goes straight to this.
-  const Function& function() const { return function_; }
+  constexpr const Function& function() const { return function_; }
 
  private:
   Function function_;
@@ -34,7 +34,7 @@ inline constexpr bool is_adaptor<adaptor<Function>> = true;
 inline namespace WEFT_BUILD {
 
 template <class Bind, class... Rest>
-auto adapt(Bind bind, const Rest&... rest) {
+WEFT_BUILDS auto adapt(Bind bind, const Rest&... rest) {
   return adaptor(bind(hold(rest)...));
 }
 
@@ -45,12 +45,12 @@ inline namespace WEFT_BUILD {
 
 template <class X, class Function>
   requires(!detail::is_adaptor<std::remove_cvref_t<X>>)
-auto operator|(X&& x, const adaptor<Function>& next) {
+WEFT_BUILDS auto operator|(X&& x, const adaptor<Function>& next) {
   return next.function()(detail::hold_writable(std::forward<X>(x)));
 }
 
 template <class First, class Second>
-auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
+WEFT_BUILDS auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
   return adaptor([first, second](auto x) {
     return second.function()(detail::hold_writable(first.function()(std::move(x))));
   });

@@ -48,6 +48,26 @@ inline constexpr std::size_t rank_of<E> = std::remove_cvref_t<E>::rank;
 template <std::size_t Rank>
 using shape_t = std::array<index_t, Rank>;
 
+namespace detail {
+
+/// Whether the type of an expression says anything about its extents.
+template <class E>
+concept knows_extents = requires { std::remove_cvref_t<E>::extents; };
+
+}  // namespace detail
+
+/// The extents that the type of an expression knows, and `dynamic` for the others.
+template <expression E>
+inline constexpr shape_t<rank_of<E>> static_shape = [] {
+  if constexpr (detail::knows_extents<E>) {
+    return std::remove_cvref_t<E>::extents;
+  } else {
+    shape_t<rank_of<E>> unknown{};
+    for (index_t& each : unknown) each = dynamic;
+    return unknown;
+  }
+}();
+
 /// Any integer, so that a braced shape such as `{n, v.size()}` needs no casts. One that is too
 /// large for `index_t` becomes its largest value, and so never passes for a negative one.
 struct extent {

@@ -22,7 +22,7 @@ struct uninitialized {};
 template <element T, std::size_t Rank>
   requires(Rank <= max_rank)
 class tensor : public detail::expression_base {
-  using extents = extent[std::max<std::size_t>(Rank, 1)];
+  using braced_shape = extent[std::max<std::size_t>(Rank, 1)];
 
  public:
   using value_type = T;
@@ -32,7 +32,7 @@ class tensor : public detail::expression_base {
   WEFT_PER_BUILD tensor() : tensor(shape_t<Rank>{}) {}
 
   /// Zeros. Throws if an extent is negative or the size overflows.
-  WEFT_PER_BUILD explicit tensor(const extents& shape)
+  WEFT_PER_BUILD explicit tensor(const braced_shape& shape)
     requires(Rank > 0)
       : tensor(detail::to_shape(shape)) {}
 
@@ -43,7 +43,7 @@ class tensor : public detail::expression_base {
   }
 
   /// The given elements, in row-major order. Throws unless they fill the shape.
-  WEFT_PER_BUILD tensor(const extents& shape, std::initializer_list<T> values)
+  WEFT_PER_BUILD tensor(const braced_shape& shape, std::initializer_list<T> values)
     requires(Rank > 0)
       : tensor(detail::to_shape(shape), values) {}
 

@@ -81,9 +81,9 @@ class tensor_view : public detail::expression_base {
 
 namespace detail {
 
-template <class T, std::size_t Rank>
-array_ref erase(const tensor_view<T, Rank>& view) {
-  return {view.data(), dtype_of<std::remove_const_t<T>>, view.shape(), view.strides()};
+template <expression View>
+array_ref erase(const View& view) {
+  return {view.data(), dtype_of<element_of<View>>, view.shape(), view.strides()};
 }
 
 }  // namespace detail

@@ -96,6 +96,12 @@ tensor_view<T, Rank> view(const tensor_view<T, Rank>& values) {
   return values;
 }
 
+/// A `fixed` view, without what its type knows.
+template <detail::knows_extents Fixed>
+auto view(const Fixed& values) -> decltype(values.share()) {
+  return values.share();
+}
+
 // Deleted, so that generic code can ask. Compilers quote these lines, comments included.
 template <detail::plain_range R>
 void view(R&&) = delete;  // The temporary would die before its view; give it a name.

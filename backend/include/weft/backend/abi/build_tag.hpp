@@ -72,6 +72,10 @@
 /// Free functions stand in `inline namespace WEFT_BUILD`. This does the same for a member.
 #define WEFT_PER_BUILD [[gnu::abi_tag(WEFT_QUOTE(WEFT_BUILD))]]
 
+/// For the functions that build a node. They also run while a file compiles, and must leave no more
+/// of a tree with static extents than its pointers.
+#define WEFT_BUILDS [[gnu::always_inline]] constexpr
+
 namespace weft::detail {
 inline namespace WEFT_BUILD {
 

@@ -16,6 +16,10 @@ constexpr bool is_finite_number(double x) {
   return (std::bit_cast<std::uint64_t>(x) << 1 >> 53) != 0x7FF;
 }
 
+constexpr bool is_nan_number(double x) {
+  return std::bit_cast<std::uint64_t>(x) << 1 > std::uint64_t{0x7FF} << 53;
+}
+
 /// The type in which a real number is compared with the limits of an element.
 template <class Number>
 using wide_t = std::conditional_t<std::same_as<Number, long double>, Number, double>;
@@ -43,16 +47,16 @@ constexpr bool fits(Number x) {
 
 /// `x` as `cast` would convert it. Throws in the name of `who` unless it fits.
 template <element T, class Number>
-T number_as(std::string_view who, Number x) {
+constexpr T number_as(std::string_view who, Number x) {
   if (!fits<T>(x)) {
     using printed = std::conditional_t<std::integral<Number>, decltype(+x), double>;
     fail(who, "the number ", static_cast<printed>(x), " does not fit ", name_of(dtype_of<T>));
   }
   if constexpr (integer<T> && !std::integral<Number>) {
     using range = std::numeric_limits<T>;
-    const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(x));
-    if (!is_finite_number(static_cast<double>(x)))
-      return bits << 12 != 0 ? 0 : bits >> 63 != 0 ? range::min() : range::max();
+    const auto real = static_cast<double>(x);
+    const bool is_negative = std::bit_cast<std::int64_t>(real) < 0;
+    if (!is_finite_number(real)) return is_nan_number(real) ? 0 : is_negative ? range::min() : range::max();
     const wide_t<Number> wide = x;
     return wide < static_cast<wide_t<Number>>(range::max()) ? static_cast<T>(wide) : range::max();
   } else {

@@ -52,6 +52,22 @@ struct cursor {
   std::uint64_t uniform_bits = 0;
 };
 
+/// Takes the place of the cursors in a routine, whose ports know their lanes at compile time.
+template <class Access, index_t Vector>
+struct port_reader {
+  const typename Access::cursor& at;
+};
+
+template <int Number, bool ByRows>
+HWY_INLINE const void* state_of(const cursor<ByRows>* cursors) {
+  return cursors[Number].next;
+}
+
+template <int Number, class Access, index_t Vector>
+HWY_INLINE const void* state_of(const port_reader<Access, Vector>* inputs) {
+  return reinterpret_cast<const void*>(inputs->at.of[Number + 1]);
+}
+
 /// An input with one value for a whole row is read from so many vectors of it, again and again.
 inline constexpr index_t repeated_vectors = 4;
 
@@ -115,6 +131,11 @@ struct evaluator<input<T, How, Number>, Scope> {
       return load(d, reinterpret_cast<const T*>(cursors[Number].next) + i);
     }
   }
+
+  template <class D, class Access, index_t Vector, class... Values>
+  static HWY_INLINE auto at(D, const port_reader<Access, Vector>* inputs, index_t, Values...) {
+    return Access::template read<Number + 1, Vector>(inputs->at);
+  }
 };
 
 template <class Form, class First, class... Rest>
@@ -164,7 +185,7 @@ struct evaluator<applied<Op, Result, Operand, State, Forms...>, Scope> {
     if constexpr (std::is_empty_v<Op>) {
       return Op{};
     } else {
-      return *reinterpret_cast<const Op*>(cursors[State].next);
+      return *static_cast<const Op*>(state_of<State>(cursors));
     }
   }
 };

@@ -15,7 +15,7 @@ struct call_op : elementwise_op<typing::arithmetic> {
   static constexpr std::string_view name = "call";
 
   template <class Body, class... Arguments>
-  static auto infer(const Body& body, const Arguments&... arguments) {
+  static constexpr auto infer(const Body& body, const Arguments&... arguments) {
     return detail::broadcast_layout<element_of<Body>>(name, body, arguments...);
   }
 };

@@ -27,7 +27,7 @@ inline namespace WEFT_BUILD {
 
 /// An operand of `Op`, which reads it as `T`. `Operands` are all of them.
 template <class Op, class T, class... Operands, class X>
-auto hold_operand(X&& x) {
+WEFT_BUILDS auto hold_operand(X&& x) {
   constexpr bool compares = Op::rule == typing::comparison;
   if constexpr (number<X> && std::floating_point<T> && (compares || takes_bounds<Op>)) {
     // A bound beyond the type's range is as good as an infinite one, so it is no error.
@@ -45,7 +45,7 @@ auto hold_operand(X&& x) {
 }
 
 template <class Op, std::size_t... Position, class... Operands>
-auto elementwise_at(Op op, std::index_sequence<Position...>, Operands&&... operands) {
+WEFT_BUILDS auto elementwise_at(Op op, std::index_sequence<Position...>, Operands&&... operands) {
   using types = promotion<Op::rule, Operands...>;
   return node_from(std::move(op),
                    hold_operand<Op, typename types::template type_at<Position>, Operands...>(
@@ -54,7 +54,7 @@ auto elementwise_at(Op op, std::index_sequence<Position...>, Operands&&... opera
 
 /// A node of an elementwise op, whose number operands take the type of the others.
 template <class Op, class... Operands>
-auto elementwise(Op op, Operands&&... operands) {
+WEFT_BUILDS auto elementwise(Op op, Operands&&... operands) {
   return elementwise_at(std::move(op), std::index_sequence_for<Operands...>{},
                         std::forward<Operands>(operands)...);
 }
@@ -68,7 +68,7 @@ struct cast_op : elementwise_op<typing::arithmetic> {
   static constexpr std::string_view name = "cast";
 
   template <class X>
-  static layout<T, X::rank> infer(const X& x) {
+  static constexpr layout<T, X::rank> infer(const X& x) {
     return {x.shape()};
   }
 };
@@ -79,33 +79,33 @@ inline namespace WEFT_BUILD {
 #define WEFT_OP(function, rule, cost, parameters, ...)                                          \
   template <class... Operands>                                                                  \
     requires(sizeof...(Operands) == function##_op::arity && (detail::subject<Operands> || ...)) \
-  auto function(Operands&&... operands) {                                                       \
+  WEFT_BUILDS auto function(Operands&&... operands) {                                                       \
     WEFT_REQUIRE_TYPES(#function, typing::rule, Operands...)                                    \
     return detail::elementwise(function##_op{}, std::forward<Operands>(operands)...);           \
   }                                                                                             \
   template <class... Operands>                                                                  \
     requires(sizeof...(Operands) + 1 == function##_op::arity)                                   \
-  auto function(const Operands&... operands) {                                                  \
+  WEFT_BUILDS auto function(const Operands&... operands) {                                                  \
     return WEFT_ADAPT(function, operands...);                                                   \
   }
 #define WEFT_FUNCTIONS_ONLY
 #include <weft/ops/elementwise/table.inc>
 
 template <element T, detail::subject X>
-auto cast(const X& x) {
+WEFT_BUILDS auto cast(const X& x) {
   WEFT_REQUIRE_OPERANDS("cast", X)
   return make_node(cast_op<T>{}, x);
 }
 
 template <element T>
-auto cast() {
+WEFT_BUILDS auto cast() {
   return WEFT_ADAPT(cast<T>);
 }
 
 #define WEFT_OPERATOR(symbol, function)                            \
   template <class A, class B>                                      \
     requires expression<A> || expression<B>                        \
-  auto operator symbol(A&& a, B&& b) {                             \
+  WEFT_BUILDS auto operator symbol(A&& a, B&& b) {                             \
     return weft::function(std::forward<A>(a), std::forward<B>(b)); \
   }
 
@@ -125,12 +125,12 @@ WEFT_OPERATOR(||, logical_or)
 #undef WEFT_OPERATOR
 
 template <expression X>
-auto operator-(X&& x) {
+WEFT_BUILDS auto operator-(X&& x) {
   return weft::negative(std::forward<X>(x));
 }
 
 template <expression X>
-auto operator!(X&& x) {
+WEFT_BUILDS auto operator!(X&& x) {
   return weft::logical_not(std::forward<X>(x));
 }
 

@@ -21,14 +21,38 @@ struct channel_axis {
   grouping groups;
 };
 
-/// Throws for parameters that do not suit this shape, and for vectors that do not broadcast to it.
-channel_axis channels_of(const batch_norm_params& parameters, shape_span x,
-                         std::initializer_list<shape_span> vectors = {});
-
 inline namespace WEFT_BUILD {
 
+/// Throws for parameters that do not suit this shape, and for vectors that do not broadcast to it.
+constexpr channel_axis channels_of(const batch_norm_params& parameters, shape_span x,
+                         std::initializer_list<shape_span> vectors = {}) {
+  constexpr std::string_view who = "batch_norm";
+  check_epsilon(who, parameters.epsilon);
+  if (!is_finite_number(parameters.momentum)) {
+    fail(who, "momentum is ", parameters.momentum, "; it must be finite");
+  }
+  // Rank 1 stands for shape (N, 1).
+  const int axis = checked_axis(who, parameters.axis, std::max<std::size_t>(x.size(), 2));
+  channel_axis result{0, 1, {dims(static_cast<int>(x.size()), grouping::whole)}};
+  if (x.size() > 1) {
+    result.axis = axis;
+    result.channels = x[static_cast<std::size_t>(axis)];
+    result.groups.widths[axis] = 1;
+  }
+  constexpr std::array names{"scale", "bias", "mean", "variance"};
+  const auto* which = names.begin();
+  for (const shape_span entries : vectors) {
+    if (volume(entries) != 1 && !may_equal(volume(entries), result.channels)) {
+      fail(who, *which, " has shape ", entries, ", which does not broadcast to the ",
+           result.channels, " channels of shape ", x);
+    }
+    ++which;
+  }
+  return result;
+}
+
 template <class X>
-auto batch_moments(const X& x, const batch_norm_params& parameters) {
+constexpr auto batch_moments(const X& x, const batch_norm_params& parameters) {
   const grouping groups = channels_of(parameters, x.shape()).groups;
   return summarized<summary::moments>(x, groups, parameters.epsilon);
 }
@@ -38,16 +62,17 @@ auto batch_moments(const X& x, const batch_norm_params& parameters) {
 
 struct batch_norm_op {
   static constexpr std::string_view name = "batch_norm";
+  static constexpr std::string_view needs = "each vector must broadcast to the channels";
   batch_norm_params parameters;
 
   template <class X, class... Vectors>
-  layout<detail::real_t<X>, X::rank> infer(const X& x, const Vectors&... vectors) const {
+  constexpr layout<detail::real_t<X>, X::rank> infer(const X& x, const Vectors&... vectors) const {
     detail::channels_of(parameters, x.shape(), {vectors.shape()...});
     return {x.shape()};
   }
 
   template <class X, class Scale, class Bias, class Mean, class Variance>
-  WEFT_PER_BUILD auto expand(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
+  WEFT_PER_BUILD constexpr auto expand(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
                              const Variance& variance) const {
     const detail::channel_axis at = detail::channels_of(parameters, x.shape());
     const auto along = [&](const auto& entries) {
@@ -68,12 +93,12 @@ struct batch_norm_training_op {
   batch_norm_params parameters;
 
   template <class X, class... Vectors>
-  auto infer(const X& x, const Vectors&... vectors) const {
+  constexpr auto infer(const X& x, const Vectors&... vectors) const {
     return batch_norm_op{parameters}.infer(x, vectors...);
   }
 
   template <class X, class Scale, class Bias>
-  WEFT_PER_BUILD auto expand(const X& x, const Scale& scale, const Bias& bias) const {
+  WEFT_PER_BUILD constexpr auto expand(const X& x, const Scale& scale, const Bias& bias) const {
     using namespace detail;
     const channel_axis at = channels_of(parameters, x.shape());
     return masked_like(standardized(x, batch_moments(x, parameters)) *
@@ -90,12 +115,12 @@ struct running_statistic_op {
   batch_norm_params parameters;
 
   template <class X, class Old>
-  layout<detail::real_t<X>, 1> infer(const X& x, const Old&) const {
+  constexpr layout<detail::real_t<X>, 1> infer(const X& x, const Old&) const {
     return {{detail::channels_of(parameters, x.shape()).channels}};
   }
 
   template <class X, class Old>
-  WEFT_PER_BUILD auto expand(const X& x, const Old& old) const {
+  WEFT_PER_BUILD constexpr auto expand(const X& x, const Old& old) const {
     using namespace detail;
     const auto moments = batch_moments(x, parameters);
     const auto per_channel = [&](field which) {
@@ -124,9 +149,9 @@ inline namespace WEFT_BUILD {
 
 /// `(x - mean) / sqrt(variance + epsilon) * scale + bias` for each channel. The four vectors
 /// broadcast to the channels, and may be numbers. If `x` is ragged, padding comes out as 0.
-template <detail::subject X, class Scale, class Bias, class Mean, class Variance>
-auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
-                const Variance& variance, const batch_norm_params& parameters = {}) {
+template <detail::subject X, class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
+WEFT_BUILDS auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
+                const Variance& variance, const Parameters& parameters) {
   const auto held = [](const auto& v) {
     return detail::hold_as<detail::real_t<X>>("batch_norm", v);
   };
@@ -135,41 +160,43 @@ auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& me
   WEFT_REQUIRE(
       rank_of<X> >= 1 && (rank_of<Scale> | rank_of<Bias> | rank_of<Mean> | rank_of<Variance>) <= 1,
       "batch_norm: x needs rank 1 or more, and the other operands rank 0 or 1; use reshape.")
-  return make_node(batch_norm_op{parameters}, x, held(scale), held(bias), held(mean),
+  return make_node(detail::op_with<batch_norm_op>(parameters), x, held(scale), held(bias), held(mean),
                    held(variance));
 }
 
 /// Normalizes with the batch's statistics, and gives `momentum * old + (1 - momentum) * batch` as
 /// the new running ones. A channel with no live element keeps its old ones.
-template <detail::subject X, class Scale, class Bias, class Mean, class Variance>
-auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
-                const Variance& variance, const batch_norm_params& parameters, training_t) {
+template <detail::subject X, class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
+WEFT_BUILDS auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
+                const Variance& variance, const Parameters& parameters, training_t) {
   const auto checked = weft::batch_norm(x, scale, bias, mean, variance, parameters);
   if constexpr (detail::any_invalid<decltype(checked)>) {
     return batch_norm_outputs<detail::invalid, detail::invalid, detail::invalid>{};
   } else {
-    auto out = make_node(batch_norm_training_op{parameters}, x, checked.template child<1>(),
+    auto out = make_node(detail::op_with<batch_norm_training_op>(parameters), x, checked.template child<1>(),
                          checked.template child<2>());
     auto new_mean =
-        make_node(running_statistic_op<false>{parameters}, x, checked.template child<3>());
+        make_node(detail::op_with<running_statistic_op<false>>(parameters), x, checked.template child<3>());
     auto new_variance =
-        make_node(running_statistic_op<true>{parameters}, x, checked.template child<4>());
+        make_node(detail::op_with<running_statistic_op<true>>(parameters), x, checked.template child<4>());
     return batch_norm_outputs<decltype(out), decltype(new_mean), decltype(new_variance)>{
         out, new_mean, new_variance};
   }
 }
 
-template <class Scale, class Bias, class Mean, class Variance>
-auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean, const Variance& variance,
-                const batch_norm_params& parameters = {}) {
+template <class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
+WEFT_BUILDS auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean, const Variance& variance,
+                const Parameters& parameters) {
   return WEFT_ADAPT(batch_norm, scale, bias, mean, variance, parameters);
 }
 
-template <class Scale, class Bias, class Mean, class Variance>
-auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean, const Variance& variance,
-                const batch_norm_params& parameters, training_t mode) {
+template <class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
+WEFT_BUILDS auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean, const Variance& variance,
+                const Parameters& parameters, training_t mode) {
   return WEFT_ADAPT(batch_norm, scale, bias, mean, variance, parameters, mode);
 }
+
+WEFT_DEFAULT_PARAMETERS(batch_norm, batch_norm_params, 5)
 
 }  // namespace WEFT_BUILD
 }  // namespace weft

@@ -2,7 +2,7 @@
 // groups, and parameters that lie along a channel axis.
 #pragma once
 
-#include <weft/ops/targets.hpp>
+#include <weft/ops/statistics/builtin.hpp>
 
 #include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/ops/padding/padding.hpp>
@@ -28,7 +28,7 @@ struct summary_op {
   const grouping& groups(std::size_t /*rank*/) const { return pooled; }
 
   template <class X>
-  auto infer(const X& x) const {
+  constexpr auto infer(const X& x) const {
     constexpr std::size_t rank = X::rank + (fields > 1 ? 1 : 0);
     dims shape(x.shape());
     for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -38,9 +38,9 @@ struct summary_op {
     return layout<real_t<X>, rank>{to_array<rank>(shape)};
   }
 
-  operand lower(const lowering& context, const padded_operand& x) const {
-    return add_statistic(context.into, x, pooled,
-                         statistic_for(target_of(context.into), Kind, x.type, epsilon));
+  template <class Context>
+  WEFT_PER_BUILD constexpr operand lower(const Context& context, const padded_operand& x) const {
+    return add_statistic(context.into, x, pooled, statistic_in<Kind>(context, x.type, epsilon));
   }
 };
 
@@ -52,17 +52,23 @@ struct field_op : view_op<false> {
   dims widths;
 
   template <class X>
-  layout<element_of<X>, X::rank - 1> infer(const X& fields) const {
+  constexpr layout<element_of<X>, X::rank - 1> infer(const X& fields) const {
     dims shape(shape_span(fields.shape()).subspan(1));
     for (int axis = 0; axis < widths.rank(); ++axis)
       shape[axis] *= std::max<index_t>(widths[axis], 1);
     return {to_array<X::rank - 1>(shape)};
   }
 
-  operand lower(const lowering&, const operand& fields) const;
-};
+  template <class Context>
+  WEFT_PER_BUILD constexpr operand lower(const Context&, const operand& fields) const {
+  operand result = picked(fields, 0, static_cast<index_t>(which));
+  for (int axis = 0; axis < widths.rank(); ++axis) {
+    if (widths[axis] > 1) result = spread(result, axis, widths[axis]);
+  }
+  return result;
+}
 
-operand laid_along(const lowering& context, const operand& entries, int axis);
+};
 
 /// Lays a vector along one axis. If it is shorter, each of its entries covers a run of channels.
 /// `Grouped` is for a loop whose other broadcast inputs lie along the same axis.
@@ -74,31 +80,35 @@ struct along_op : view_op<false> {
   index_t channels;
 
   template <class X>
-  layout<element_of<X>, Rank> infer(const X&) const {
+  constexpr layout<element_of<X>, Rank> infer(const X&) const {
     dims shape(Rank, 1);
     shape[axis] = channels;
     return {to_array<Rank>(shape)};
   }
 
-  operand lower(const lowering& context, const operand& entries) const {
-    return laid_along(context, entries, axis);
-  }
+  template <class Context>
+  WEFT_PER_BUILD constexpr operand lower(const Context& context, const operand& entries) const {
+  dims shape(context.shape);
+  shape[axis] = volume(entries.shape);
+  return spread(add_reshape(context.into, entries, shape), axis,
+                channels / std::max<index_t>(shape[axis], 1));
+}
 };
 
 inline namespace WEFT_BUILD {
 
 template <summary Kind, class X>
-auto summarized(const X& x, const grouping& groups, double epsilon = 0) {
+constexpr auto summarized(const X& x, const grouping& groups, double epsilon = 0) {
   return make_node(summary_op<Kind>{groups, epsilon}, x);
 }
 
 template <class Fields>
-auto field_of(const Fields& fields, field which, const dims& widths = {}) {
+constexpr auto field_of(const Fields& fields, field which, const dims& widths = {}) {
   return make_node(field_op{{}, which, widths}, fields);
 }
 
 template <class X, class Fields>
-auto standardized(const X& x, const Fields& fields) {
+constexpr auto standardized(const X& x, const Fields& fields) {
   const auto spread = [&](field which) {
     return field_of(fields, which, fields.op().pooled.widths);
   };
@@ -107,7 +117,7 @@ auto standardized(const X& x, const Fields& fields) {
 }
 
 template <std::size_t Rank, bool Grouped = false, class Entries>
-auto along(const Entries& entries, int axis, index_t channels) {
+constexpr auto along(const Entries& entries, int axis, index_t channels) {
   if constexpr (is_scalar<Entries>) {
     return entries;
   } else {
@@ -115,9 +125,10 @@ auto along(const Entries& entries, int axis, index_t channels) {
   }
 }
 
-}  // namespace WEFT_BUILD
-
 /// Throws if `epsilon` is negative or NaN.
-void check_epsilon(std::string_view who, double epsilon);
+constexpr void check_epsilon(std::string_view who, double epsilon) {
+  if (is_nan_number(epsilon) || epsilon < 0) fail(who, "eps is ", epsilon, "; epsilon must be 0 or more");
+}
 
+}  // namespace WEFT_BUILD
 }  // namespace weft::detail

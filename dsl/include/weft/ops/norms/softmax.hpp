@@ -17,13 +17,13 @@ struct basic_softmax_op {
   softmax_params parameters;
 
   template <class X>
-  layout<detail::real_t<X>, X::rank> infer(const X& x) const {
+  constexpr layout<detail::real_t<X>, X::rank> infer(const X& x) const {
     detail::checked_axis(name, parameters.axis, X::rank);
     return {x.shape()};
   }
 
   template <class X>
-  WEFT_PER_BUILD auto expand(const X& x) const {
+  WEFT_PER_BUILD constexpr auto expand(const X& x) const {
     using namespace detail;
     grouping groups{dims(X::rank, 1)};
     groups.widths[checked_axis(name, parameters.axis, X::rank)] = grouping::whole;
@@ -43,27 +43,33 @@ using log_softmax_op = basic_softmax_op<true>;
 
 inline namespace WEFT_BUILD {
 
-template <detail::subject X>
-auto softmax(const X& x, const softmax_params& parameters = {}) {
+template <detail::subject X, detail::given<softmax_params> Parameters = softmax_params>
+WEFT_BUILDS auto softmax(const X& x, const Parameters& parameters) {
   WEFT_REQUIRE_REAL("softmax", detail::dense_t<X>)
   WEFT_REQUIRE(rank_of<X> >= 1, "softmax: x needs rank 1 or more; use reshape.")
-  return make_node(softmax_op{parameters}, x);
+  return make_node(detail::op_with<softmax_op>(parameters), x);
 }
 
-template <detail::subject X>
-auto log_softmax(const X& x, const softmax_params& parameters = {}) {
+template <detail::subject X, detail::given<softmax_params> Parameters = softmax_params>
+WEFT_BUILDS auto log_softmax(const X& x, const Parameters& parameters) {
   WEFT_REQUIRE_REAL("log_softmax", detail::dense_t<X>)
   WEFT_REQUIRE(rank_of<X> >= 1, "log_softmax: x needs rank 1 or more; use reshape.")
-  return make_node(log_softmax_op{parameters}, x);
+  return make_node(detail::op_with<log_softmax_op>(parameters), x);
 }
 
-inline auto softmax(const softmax_params& parameters = {}) {
+template <detail::given<softmax_params> Parameters = softmax_params>
+WEFT_BUILDS auto softmax(const Parameters& parameters) {
   return WEFT_ADAPT(softmax, parameters);
 }
 
-inline auto log_softmax(const softmax_params& parameters = {}) {
+WEFT_DEFAULT_PARAMETERS(softmax, softmax_params, 1)
+
+template <detail::given<softmax_params> Parameters = softmax_params>
+WEFT_BUILDS auto log_softmax(const Parameters& parameters) {
   return WEFT_ADAPT(log_softmax, parameters);
 }
+
+WEFT_DEFAULT_PARAMETERS(log_softmax, softmax_params, 1)
 
 }  // namespace WEFT_BUILD
 }  // namespace weft

@@ -52,6 +52,7 @@ statistic statistic_for(target_id target, summary kind, dtype type, double epsil
 
 #include <weft/backend/simd/loop-inl.h>
 #include <weft/backend/simd/math-inl.h>
+#include <weft/backend/simd/pooling-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
@@ -98,9 +99,6 @@ struct comparing_magnitudes : adding<Lane> {
     return hn::BitCast(d, hn::Max(hn::BitCast(bits, a), hn::BitCast(bits, b)));
   }
 };
-
-/// Leaves the mean as the `total`, with the `spread`. Only the library's kernels do this.
-struct moments_rule;
 
 /// What a rule has unless it says otherwise.
 template <class T, class Accumulating>

@@ -1,7 +1,7 @@
 // Reductions over any axes: the built-in ones, and `reduce` for a statistic of your own.
 #pragma once
 
-#include <weft/ops/targets.hpp>
+#include <weft/ops/statistics/builtin.hpp>
 
 #include <weft/ops/padding/padding.hpp>
 
@@ -73,12 +73,28 @@ const accumulator* accumulator_for(builder& into, const typename Types::rules& r
   return made.get();
 }
 
-}  // namespace WEFT_BUILD
-
 /// Throws if an axis is out of range or repeated.
-grouping pooling(std::string_view who, shape_span axes, std::size_t rank);
-dims reduced_shape(shape_span shape, const grouping& groups, bool keep);
+constexpr grouping pooling(std::string_view who, shape_span axes, std::size_t rank) {
+  grouping groups{dims(static_cast<int>(rank), 1)};
+  for (const index_t axis : axes) {
+    index_t& width = groups.widths[checked_axis(who, axis, rank)];
+    if (width == grouping::whole) fail(who, "axes ", axes, " name one axis twice");
+    width = grouping::whole;
+  }
+  return groups;
+}
 
+constexpr dims reduced_shape(shape_span shape, const grouping& groups, bool keep) {
+  dims result(shape);
+  for (int axis = result.rank() - 1; axis >= 0; --axis) {
+    if (groups.widths[axis] != grouping::whole) continue;
+    result.erase(axis);
+    if (keep) result.insert(axis, 1);
+  }
+  return result;
+}
+
+}  // namespace WEFT_BUILD
 }  // namespace detail
 
 /// `Statistic` over `Count` axes of elements that are read as `T`.
@@ -88,6 +104,7 @@ struct reduce_op {
     if constexpr (requires { Statistic::name; }) return std::string_view(Statistic::name);
     return std::string_view("reduce");
   }();
+  static constexpr std::string_view needs = "each axis must exist and be named once";
   using traits = detail::statistic_traits<Statistic, T>;
   using value_type = typename traits::result;
 
@@ -97,35 +114,43 @@ struct reduce_op {
   Statistic statistic;
 
   template <class X>
-  auto infer(const X& x) const {
+  constexpr auto infer(const X& x) const {
     constexpr std::size_t rank = Keep ? X::rank : X::rank - Count;
     return layout<value_type, rank>{
         detail::to_array<rank>(reduced_shape(x.shape(), groups(X::rank), Keep))};
   }
 
-  detail::grouping groups(std::size_t rank) const {
+  constexpr detail::grouping groups(std::size_t rank) const {
     return detail::pooling(name, parameters.axes, rank);
   }
 
-  WEFT_PER_BUILD detail::operand lower(const detail::lowering& context,
-                                       const detail::padded_operand& x) const {
-    detail::statistic what;
+  /// A routine takes only the built-in statistics.
+  template <class Context>
+    requires(std::same_as<Context, detail::lowering> || !statistic_of<Statistic, T>)
+  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context,
+                                                 const detail::padded_operand& x) const {
+    const detail::grouping pooled = groups(static_cast<std::size_t>(x.rank()));
+    const auto what = statistic_for(context, x.type);
+    constexpr bool is_sum = std::same_as<Statistic, builtin_statistic<reduction::sum>>;
+    return add_reshape(context.into,
+                       is_sum ? add_sum(context.into, x, pooled, what)
+                              : add_statistic(context.into, x, pooled, what),
+                       context.shape);
+  }
+
+ private:
+  template <class Context>
+  WEFT_PER_BUILD constexpr auto statistic_for(const Context& context, [[maybe_unused]] dtype read) const {
     if constexpr (statistic_of<Statistic, T>) {
       using types = detail::statistic_types<Statistic, T>;
-      what = {.name = name,
+      return detail::statistic{.name = name,
               .arithmetic = detail::accumulator_for<types>(context.into, statistic),
               .reads = dtype_of<T>,
               .result = context.type,
               .scalar = true};
     } else {
-      what = statistic_for(target_of(context.into), traits::pools::value, x.type);
+      return detail::statistic_in<traits::pools::value>(context, read);
     }
-    constexpr auto add = std::same_as<Statistic, builtin_statistic<reduction::sum>>
-                             ? detail::add_sum
-                             : detail::add_statistic;
-    return add_reshape(context.into,
-                       add(context.into, x, groups(static_cast<std::size_t>(x.rank())), what),
-                       context.shape);
   }
 };
 
@@ -134,17 +159,31 @@ namespace detail {
 inline namespace WEFT_BUILD {
 
 template <class Statistic, class X, std::size_t Count, std::same_as<keepdims_t>... Keep>
-auto reduce_node(const Statistic& rules, const X& x, const axis_list<Count>& over, Keep...) {
+WEFT_BUILDS auto reduce_node(const Statistic& rules, const X& x, const axis_list<Count>& over, Keep...) {
   using op = reduce_op<Statistic, compute_t<element_of<X>>, Count, (sizeof...(Keep) > 0)>;
   return make_node(op{{over.values}, rules}, x);
 }
 
+template <class Statistic, class X, auto Over, std::same_as<keepdims_t>... Keep>
+WEFT_BUILDS auto reduce_node([[maybe_unused]] const Statistic& rules, const X& x, known_t<Over>, Keep... keep) {
+  using op = reduce_op<Statistic, compute_t<element_of<X>>, Over.values.size(), (sizeof...(keep) > 0)>;
+  if constexpr (knows_extents<X> && requires { typename op::traits::pools; }) {
+    return make_node(known<op{{Over.values}, {}}>, x);
+  } else {
+    return reduce_node(rules, x, Over, keep...);
+  }
+}
+
+template <std::size_t Rank>
+inline constexpr axis_list<Rank> all_axes = [] {
+  axis_list<Rank> all{};
+  std::iota(all.values.begin(), all.values.end(), 0);
+  return all;
+}();
+
 template <class Statistic, class X, std::same_as<keepdims_t>... Keep>
-auto reduce_node(const Statistic& rules, const X& x, Keep... keep) {
-  axis_list<X::rank> all{};
-  index_t next = 0;
-  for (index_t& axis : all.values) axis = next++;
-  return reduce_node(rules, x, all, keep...);
+WEFT_BUILDS auto reduce_node(const Statistic& rules, const X& x, Keep... keep) {
+  return reduce_node(rules, x, known<all_axes<X::rank>>, keep...);
 }
 
 }  // namespace WEFT_BUILD
@@ -153,8 +192,10 @@ template <class T>
 inline constexpr bool is_reduction_option = std::same_as<T, keepdims_t>;
 template <std::size_t Count>
 inline constexpr bool is_reduction_option<axis_list<Count>> = true;
+template <auto Over>
+inline constexpr bool is_reduction_option<known_t<Over>> = requires { Over.values; };
 
-/// `axes(...)` or `keepdims`.
+/// `axes(...)`, known or not, or `keepdims`.
 template <class T>
 concept reduction_option = is_reduction_option<T>;
 
@@ -162,6 +203,8 @@ template <class... Options>
 inline constexpr std::size_t axis_count = 0;
 template <std::size_t Count, class... Rest>
 inline constexpr std::size_t axis_count<axis_list<Count>, Rest...> = Count;
+template <auto Over, class... Rest>
+inline constexpr std::size_t axis_count<known_t<Over>, Rest...> = Over.values.size();
 
 }  // namespace detail
 
@@ -172,14 +215,14 @@ inline namespace WEFT_BUILD {
 #define WEFT_REDUCTION(function, rule)                                                   \
   template <detail::subject X, detail::reduction_option... Options>                      \
     requires(!detail::reduction_option<X>)                                               \
-  auto function(const X& x, const Options&... options) {                                 \
+  WEFT_BUILDS auto function(const X& x, const Options&... options) {                                 \
     WEFT_REQUIRE_TYPES(#function, typing::rule, detail::dense_t<X>)                      \
     WEFT_REQUIRE(detail::axis_count<Options...> <= rank_of<X>,                           \
                  #function ": there are more axes than the operand has; name fewer.")    \
     return detail::reduce_node(builtin_statistic<reduction::function>{}, x, options...); \
   }                                                                                      \
   template <detail::reduction_option... Options>                                         \
-  auto function(const Options&... options) {                                             \
+  WEFT_BUILDS auto function(const Options&... options) {                                             \
     return WEFT_ADAPT(function, options...);                                             \
   }
 

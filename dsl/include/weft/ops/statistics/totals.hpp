@@ -1,12 +1,11 @@
 // One number from many arrays: the finite check and the global norm of mixed-precision training.
 #pragma once
 
-#include <weft/ops/targets.hpp>
+#include <weft/ops/statistics/builtin.hpp>
 
 #include <weft/expr/collections.hpp>
 #include <weft/expr/diagnostics.hpp>
 #include <weft/expr/pipe.hpp>
-#include <weft/ops/lowering.hpp>
 
 #include <optional>
 
@@ -70,12 +69,18 @@ auto arrays_in(const Arrays& arrays) {
 
 template <class Op, class... Arrays>
 auto total_node(const Op& op, const Arrays&... arrays) {
-  return std::apply([&](auto... children) { return node_from(op, std::move(children)...); },
+  return std::apply([&]<class... Children>(Children... children) {
+    if constexpr ((is_list<Children> || ...)) {
+      return node_from(typename plain_op<Op>::type(op), std::move(children)...);
+    } else {
+      return make_node(op, std::move(children)...);
+    }
+  },
                     std::tuple_cat(arrays_in(arrays)...));
 }
 
 template <class Child>
-index_t array_count(const Child& child) {
+constexpr index_t array_count(const Child& child) {
   if constexpr (is_list<Child>) return std::ssize(child.items);
   return 1;
 }
@@ -88,7 +93,17 @@ inline std::span<const operand> as_span(std::span<const operand> many) { return 
 operand add_total(builder& into, std::initializer_list<std::span<const operand>> arrays,
                   summary kind);
 
-inline grouping one_group(std::size_t rank) {
+template <summary Kind, class... Operands>
+operand lower_total(const lowering& context, const Operands&... arrays) {
+  return add_total(context.into, {as_span(arrays)...}, Kind);
+}
+
+template <summary Kind, class... Operands>
+constexpr operand lower_total(const basic_lowering<routine_builder>& context, const Operands&... arrays) {
+  return add_total(context.into, std::array{operand(arrays)...}, statistic_in<Kind>(context, context.type));
+}
+
+constexpr grouping one_group(std::size_t rank) {
   return {dims(static_cast<int>(rank), grouping::whole)};
 }
 
@@ -102,10 +117,10 @@ struct total_traits {
 struct multi_all_finite_op {
   static constexpr std::string_view name = "multi_all_finite";
   using traits = detail::total_traits<detail::summary::finite>;
-  multi_all_finite_params parameters;
+  multi_all_finite_params parameters = {};
 
   template <class... Children>
-  layout<bool, 0> infer(const Children&... children) const {
+  constexpr layout<bool, 0> infer(const Children&... children) const {
     const index_t count = (index_t{0} + ... + detail::array_count(children));
     if (parameters.num_arrays && *parameters.num_arrays != count) {
       detail::fail(name, "num_arrays is ", *parameters.num_arrays, ", but there are ", count,
@@ -114,17 +129,17 @@ struct multi_all_finite_op {
     return {};
   }
 
-  detail::grouping groups(std::size_t rank) const {
+  constexpr detail::grouping groups(std::size_t rank) const {
     if (!parameters.init_output) {
       detail::fail(name, "init_output = false is valid only as the whole expression of an into");
     }
     return detail::one_group(rank);
   }
 
-  template <class... Operands>
-  detail::operand lower(const detail::lowering& context, const Operands&... arrays) const {
+  template <class Context, class... Operands>
+  constexpr detail::operand lower(const Context& context, const Operands&... arrays) const {
     groups(0);
-    return detail::add_total(context.into, {detail::as_span(arrays)...}, traits::pools::value);
+    return detail::lower_total<traits::pools::value>(context, arrays...);
   }
 };
 
@@ -134,13 +149,13 @@ struct global_norm_op {
   static constexpr auto groups = detail::one_group;
 
   template <class... Children>
-  static layout<double, 0> infer(const Children&...) {
+  static constexpr layout<double, 0> infer(const Children&...) {
     return {};
   }
 
-  template <class... Operands>
-  static detail::operand lower(const detail::lowering& context, const Operands&... arrays) {
-    return detail::add_total(context.into, {detail::as_span(arrays)...}, traits::pools::value);
+  template <class Context, class... Operands>
+  static constexpr detail::operand lower(const Context& context, const Operands&... arrays) {
+    return detail::lower_total<traits::pools::value>(context, arrays...);
   }
 };
 
@@ -156,12 +171,12 @@ auto multi_all_finite(const Arrays& arrays, const multi_all_finite_params& param
 /// The same for several arguments, of which the last may be a `multi_all_finite_params`.
 template <detail::subject... Arrays>
 auto multi_all_finite(const Arrays&... arrays) {
-  multi_all_finite_op op;
-  [[maybe_unused]] const auto note = [&]<class Argument>(const Argument& argument) {
-    if constexpr (std::same_as<Argument, multi_all_finite_params>) op.parameters = argument;
-  };
-  (note(arrays), ...);
-  return detail::total_node(op, arrays...);
+  if constexpr ((std::same_as<Arrays, multi_all_finite_params> || ...)) {
+    const auto& parameters = std::get<const multi_all_finite_params&>(std::tie(arrays...));
+    return detail::total_node(multi_all_finite_op{parameters}, arrays...);
+  } else {
+    return detail::total_node(detail::known_op<multi_all_finite_op>{}, arrays...);
+  }
 }
 
 template <detail::subject X>
@@ -175,7 +190,7 @@ inline auto all_finite() { return WEFT_ADAPT(all_finite); }
 /// The L2 norm of all the arrays together, squared and summed in double.
 template <detail::subject... Arrays>
 auto global_norm(const Arrays&... arrays) {
-  return detail::total_node(global_norm_op{}, arrays...);
+  return detail::total_node(detail::known_op<global_norm_op>{}, arrays...);
 }
 
 }  // namespace WEFT_BUILD

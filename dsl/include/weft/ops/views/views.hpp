@@ -7,28 +7,60 @@
 
 namespace weft {
 namespace detail {
+inline namespace WEFT_BUILD {
 
-void resolve_reshape(shape_span from, std::span<index_t> to);
-per_axis<int> checked_permutation(shape_span order);
-void check_broadcast(shape_span from, shape_span to);
+/// Fills in the extent of `to` that is -1, if there is one.
+constexpr void resolve_reshape(shape_span from, std::span<index_t> to) {
+  const dims asked(to);
+  const auto unknown = std::ranges::find(to, -1);
+  if (unknown != to.end()) *unknown = 1;
+  if (std::ranges::any_of(to, [](index_t extent) { return extent < 0; })) {
+    fail("reshape", "shape ", asked, " may have one extent of -1 and no other negative one");
+  }
+  const index_t size = volume(from), given = checked_volume("reshape", to);
+  if (unknown != to.end() && given > 0) *unknown = is_dynamic(size) ? dynamic : size / given;
+  if (!may_equal(volume(to), size) || (unknown != to.end() && given == 0)) {
+    fail("reshape", "shape ", from, " cannot become ", asked);
+  }
+}
 
+constexpr per_axis<int> checked_permutation(shape_span order) {
+  per_axis<int> axes;
+  for (const index_t axis : order) {
+    const int next = checked_axis("transpose", axis, order.size());
+    if (std::ranges::count(axes, next) > 0) fail("transpose", "order ", order, " repeats an axis");
+    axes.push_back(next);
+  }
+  return axes;
+}
+
+constexpr void check_broadcast(shape_span from, shape_span to) {
+  checked_volume("broadcast_to", to);
+  if (!stretches_to(from, to)) {
+    fail("broadcast_to", "shape ", from, " does not broadcast to ", to);
+  }
+}
+
+}  // namespace WEFT_BUILD
 }  // namespace detail
 
 template <std::size_t Rank>
 struct reshape_op : view_op<> {
   static constexpr std::string_view name = "reshape";
+  static constexpr std::string_view needs = "they must hold equally many elements";
   struct {
     shape_t<Rank> shape;
   } parameters;
 
   template <class X>
-  layout<element_of<X>, Rank> infer(const X& x) const {
+  constexpr layout<element_of<X>, Rank> infer(const X& x) const {
     shape_t<Rank> shape = parameters.shape;
     detail::resolve_reshape(x.shape(), shape);
     return {shape};
   }
 
-  static detail::operand lower(const detail::lowering& context, const detail::operand& x) {
+  template <class Context>
+  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context, const detail::operand& x) {
     return add_reshape(context.into, x, context.shape);
   }
 };
@@ -36,12 +68,13 @@ struct reshape_op : view_op<> {
 template <std::size_t Rank>
 struct transpose_op : view_op<> {
   static constexpr std::string_view name = "transpose";
+  static constexpr std::string_view needs = "the order must name each axis once";
   struct {
     shape_t<Rank> order;
   } parameters;
 
   template <class X>
-  layout<element_of<X>, Rank> infer(const X& x) const {
+  constexpr layout<element_of<X>, Rank> infer(const X& x) const {
     layout<element_of<X>, Rank> result{};
     auto extent = result.shape.begin();
     for (const int axis : detail::checked_permutation(parameters.order)) {
@@ -50,7 +83,8 @@ struct transpose_op : view_op<> {
     return result;
   }
 
-  detail::operand lower(const detail::lowering&, const detail::operand& x) const {
+  template <class Context>
+  WEFT_PER_BUILD constexpr detail::operand lower(const Context&, const detail::operand& x) const {
     return permuted(x, detail::checked_permutation(parameters.order));
   }
 };
@@ -58,17 +92,19 @@ struct transpose_op : view_op<> {
 template <std::size_t Rank>
 struct broadcast_to_op : view_op<> {
   static constexpr std::string_view name = "broadcast_to";
+  static constexpr std::string_view needs = "only extents of 1 can stretch";
   struct {
     shape_t<Rank> shape;
   } parameters;
 
   template <class X>
-  layout<element_of<X>, Rank> infer(const X& x) const {
+  constexpr layout<element_of<X>, Rank> infer(const X& x) const {
     detail::check_broadcast(x.shape(), parameters.shape);
     return {parameters.shape};
   }
 
-  static detail::operand lower(const detail::lowering& context, const detail::operand& x) {
+  template <class Context>
+  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context, const detail::operand& x) {
     return broadcast(x, context.shape);
   }
 };
@@ -85,17 +121,35 @@ struct slice_op : view_op<> {
     index_t first;
     index_t count;
   };
-  selection select(detail::shape_span shape) const;
+  WEFT_PER_BUILD constexpr selection select(detail::shape_span shape) const {
+ using namespace detail;
+  const int axis = checked_axis(name, parameters.axis, shape.size());
+  const index_t extent = shape[static_cast<std::size_t>(axis)];
+  if (parameters.step == 0) fail(name, "step is 0");
+  if (is_dynamic(extent)) return {axis, 0, dynamic};
+  const index_t step = std::clamp(parameters.step, -extent - 1, extent + 1);
+  const index_t lowest = step > 0 ? 0 : -1;
+  const auto clipped = [&](index_t position) {
+    return std::clamp(position < 0 ? position + extent : position, lowest, extent + lowest);
+  };
+  const index_t first = clipped(parameters.start);
+  const index_t distance = (clipped(parameters.stop) - first) * (step > 0 ? 1 : -1);
+  return {axis, first, ceil_div(std::max<index_t>(distance, 0), step > 0 ? step : -step)};
+}
 
   template <class X>
-  layout<element_of<X>, X::rank> infer(const X& x) const {
+  constexpr layout<element_of<X>, X::rank> infer(const X& x) const {
     shape_t<X::rank> shape = x.shape();
     const selection chosen = select(shape);
     shape[static_cast<std::size_t>(chosen.axis)] = chosen.count;
     return {shape};
   }
 
-  detail::operand lower(const detail::lowering& context, const detail::operand& x) const;
+  template <class Context>
+  WEFT_PER_BUILD constexpr detail::operand lower(const Context&, const detail::operand& x) const {
+  const selection chosen = select(x.shape);
+  return sliced(x, chosen.axis, chosen.first, chosen.count, parameters.step);
+}
 };
 
 struct windows_op : view_op<> {
@@ -104,25 +158,45 @@ struct windows_op : view_op<> {
     index_t axis, size, step;
   } parameters;
 
-  detail::dims shape_for(detail::shape_span shape) const;
+  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span shape) const {
+ using namespace detail;
+  const auto [axis, size, step] = parameters;
+  dims result(shape);
+  index_t& extent = result[checked_axis(name, axis, shape.size())];
+  if (size < 1 || step < 1) fail(name, "size ", size, " and step ", step, " must be positive");
+  if (!is_dynamic(extent)) {
+    if (size > extent) fail(name, "size ", size, " exceeds axis ", axis, " of shape ", shape);
+    extent = (extent - size) / step + 1;
+  }
+  result.push_back(size);
+  checked_volume(name, result);
+  return result;
+}
 
   template <class X>
-  layout<element_of<X>, X::rank + 1> infer(const X& x) const {
+  constexpr layout<element_of<X>, X::rank + 1> infer(const X& x) const {
     return {detail::to_array<X::rank + 1>(shape_for(x.shape()))};
   }
 
-  detail::operand lower(const detail::lowering& context, const detail::operand& x) const;
+  template <class Context>
+  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context, const detail::operand& x) const {
+ using namespace detail;
+  const int axis = checked_axis(name, parameters.axis, context.shape.size() - 1);
+  return windowed(x, axis, context.shape[static_cast<std::size_t>(axis)], parameters.size,
+                  parameters.step);
+}
 };
 
 struct constant_op : view_op<false> {
   static constexpr std::string_view name = "constant";
 
   template <class X>
-  static layout<element_of<X>, X::rank> infer(const X& x) {
+  static constexpr layout<element_of<X>, X::rank> infer(const X& x) {
     return {x.shape()};
   }
 
-  static detail::operand lower(const detail::lowering& context, const detail::operand& x) {
+  template <class Context>
+  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context, const detail::operand& x) {
     return add_constant(context.into, x);
   }
 };
@@ -131,7 +205,7 @@ inline namespace WEFT_BUILD {
 
 /// The same elements, in row-major order, with another shape. One extent may be -1.
 template <detail::subject X, std::integral Integer, std::size_t Rank>
-auto reshape(X&& x, const std::array<Integer, Rank>& shape) {
+constexpr auto reshape(X&& x, const std::array<Integer, Rank>& shape) {
   WEFT_REQUIRE_OPERANDS("reshape", X)
   WEFT_REQUIRE(Rank <= max_rank, "reshape: the rank can be at most 8; merge some axes.")
   return make_node(reshape_op<Rank>{{}, {detail::to_shape(shape)}}, std::forward<X>(x));
@@ -139,7 +213,7 @@ auto reshape(X&& x, const std::array<Integer, Rank>& shape) {
 
 /// Axis k of the result is axis `order[k]` of `x`.
 template <detail::subject X, std::integral Integer, std::size_t Rank>
-auto transpose(X&& x, const std::array<Integer, Rank>& order) {
+constexpr auto transpose(X&& x, const std::array<Integer, Rank>& order) {
   WEFT_REQUIRE_OPERANDS("transpose", X)
   WEFT_REQUIRE(Rank == rank_of<X>,
                "transpose: the order has the wrong length; name each axis once.")
@@ -148,7 +222,7 @@ auto transpose(X&& x, const std::array<Integer, Rank>& order) {
 
 /// `x` stretched to `shape` by NumPy's rule. A number keeps its own type.
 template <class X, std::integral Integer, std::size_t Rank>
-auto broadcast_to(X&& x, const std::array<Integer, Rank>& shape) {
+constexpr auto broadcast_to(X&& x, const std::array<Integer, Rank>& shape) {
   using own_type = detail::type_for<detail::operand_class_of<X>.type>;
   WEFT_REQUIRE_OPERANDS("broadcast_to", X)
   WEFT_REQUIRE(rank_of<X> <= Rank && Rank <= max_rank,
@@ -163,7 +237,7 @@ auto broadcast_to(X&& x, const std::array<Integer, Rank>& shape) {
 /// Lets a view that takes an array of extents take braces too, and gives it adaptors.
 #define WEFT_BRACED_VIEW(function)                                        \
   template <class X, std::size_t Rank>                                    \
-  auto function(X&& x, const extent(&extents)[Rank]) {                    \
+  constexpr auto function(X&& x, const extent(&extents)[Rank]) {                    \
     return weft::function(std::forward<X>(x), detail::to_shape(extents)); \
   }                                                                       \
   template <std::integral Integer, std::size_t Rank>                      \
@@ -184,7 +258,7 @@ WEFT_BRACED_VIEW(broadcast_to)
 /// `x[start:stop:step]` on one axis, as in Python: negative positions count from the end, and
 /// those beyond it are clipped. Throws if `step` is 0.
 template <detail::subject X>
-auto slice(X&& x, extent axis, extent start, extent stop, extent step = 1) {
+constexpr auto slice(X&& x, extent axis, extent start, extent stop, extent step = 1) {
   WEFT_REQUIRE_OPERANDS("slice", X)
   return make_node(slice_op{{}, {axis.value, start.value, stop.value, step.value}},
                    std::forward<X>(x));
@@ -197,7 +271,7 @@ inline auto slice(extent axis, extent start, extent stop, extent step = 1) {
 /// Sliding windows of `size` elements, `step` apart. `axis` comes to count the windows, and a new
 /// last axis runs over each. Throws unless `size` and `step` are positive and one window fits.
 template <detail::subject X>
-auto windows(X&& x, extent axis, extent size, extent step = 1) {
+constexpr auto windows(X&& x, extent axis, extent size, extent step = 1) {
   WEFT_REQUIRE_OPERANDS("windows", X)
   WEFT_REQUIRE(rank_of<X> < max_rank,
                "windows: the result would have more than 8 axes; merge some.")
@@ -210,9 +284,9 @@ inline auto windows(extent axis, extent size, extent step = 1) {
 
 /// Promises that `x` will not change while a plan lives, so that the plan packs it once.
 template <detail::subject X>
-auto constant(const X& x) {
+WEFT_BUILDS auto constant(const X& x) {
   WEFT_REQUIRE_OPERANDS("constant", X)
-  return make_node(constant_op{}, x);
+  return make_node(detail::known_op<constant_op>{}, x);
 }
 
 inline auto constant() { return WEFT_ADAPT(constant); }
