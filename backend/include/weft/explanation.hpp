@@ -43,6 +43,10 @@ struct explanation {
   index_t bytes_moved = 0;    ///< Read and written outside tiles, counted once in each pass
   std::string instruction_set;
   int threads = 1;
+
+  /// `eval` runs it as one generated function. All the rest then describes what `prepare` makes.
+  bool is_static = false;
+  index_t static_stack_bytes = 0;  ///< What that function's intermediates take
 };
 
 std::ostream& operator<<(std::ostream& stream, const explanation& report);

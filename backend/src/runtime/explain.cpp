@@ -167,6 +167,10 @@ std::ostream& operator<<(std::ostream& stream, const explanation& report) {
   std::ostringstream out;  // Leaves the caller's formatting flags alone.
   out.imbue(std::locale::classic());
   out << report.tree << std::left << std::fixed << std::setprecision(1);
+  if (report.is_static) {
+    out << "static extents: eval runs one generated function, with " << report.static_stack_bytes
+        << " bytes of intermediates on the stack; prepare makes this plan\n";
+  }
   int number = 0;
   for (const explanation::pass& each : report.passes) {
     out << "pass " << ++number << ": one loop over " << counted(each.tiles, "tile") << " on "

@@ -26,7 +26,11 @@ inline namespace WEFT_BUILD {
 /// A destination with no memory, for work that is explained and never run.
 template <class E>
 auto imagined_sink(const E& tree) {
-  return sink(tensor_view<element_of<E>, E::rank>(nullptr, tree.shape()), hold(tree));
+  if constexpr (is_fixed_tree<E>) {
+    return sink(fixed_like_t<element_of<E>, false, E>(nullptr, tree.shape()), hold(tree));
+  } else {
+    return sink(tensor_view<element_of<E>, E::rank>(nullptr, tree.shape()), hold(tree));
+  }
 }
 
 }  // namespace WEFT_BUILD
@@ -39,11 +43,16 @@ inline namespace WEFT_BUILD {
 template <class... Arguments>
 explanation explain(const options& settings, const Arguments&... arguments) {
   using namespace detail;
-  if constexpr ((holds_sinks<Arguments>() && ...)) {
-    return weft::explain(plan_sinks(settings, purpose::explain, arguments...));
-  } else if constexpr (sizeof...(Arguments) == 1 && (record<Arguments> && ...)) {
+  if constexpr (sizeof...(Arguments) == 1 && ((record<Arguments> && !iterable<Arguments>) && ...)) {
     return with_members(arguments...,
                         [&](const auto&... each) { return weft::explain(settings, each...); });
+  } else if constexpr ((holds_sinks<Arguments>() && ...)) {
+    explanation report = weft::explain(plan_sinks(settings, purpose::explain, arguments...));
+    if constexpr (has_routine<Arguments...>) {
+      report.is_static = true;
+      report.static_stack_bytes = constant_of<compiled<Arguments...>::value.stack_bytes>;
+    }
+    return report;
   } else if constexpr ((expression<Arguments> && ...) && none_ragged<Arguments...>) {
     return weft::explain(settings, imagined_sink(arguments)...);
   } else {

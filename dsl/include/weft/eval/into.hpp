@@ -39,6 +39,16 @@ inline constexpr bool is_sink = false;
 template <class Destination, class Source>
 inline constexpr bool is_sink<sink<Destination, Source>> = true;
 
+template <class E>
+inline constexpr bool is_fixed_tree = knows_extents<E> && fixed_size<E> > 0;
+
+template <class T, bool Owns, class E, std::size_t... Axis>
+basic_fixed_view<T, Owns, static_shape<E>[Axis]...> fixed_like(std::index_sequence<Axis...>);
+
+/// A view with the static shape of `E`.
+template <class T, bool Owns, class E>
+using fixed_like_t = decltype(fixed_like<T, Owns, E>(std::make_index_sequence<rank_of<E>>{}));
+
 /// Whether `T` is a sink, or a range or tuple of such things.
 template <class T>
 constexpr bool holds_sinks() {
@@ -89,11 +99,9 @@ auto flag_sink(const Destination& destination, const node<Op, Arrays...>& flag) 
 /// `hold_writable` for a destination of `Source`'s shape. A tensor takes on its static extents.
 template <class Source, class Destination>
 [[gnu::always_inline]] inline auto hold_destination(Destination& destination) {
-  if constexpr (is_tensor<Destination> && knows_extents<Source> && fixed_size<std::remove_cvref_t<Source>> > 0) {
-    return [&]<std::size_t... Axis>(std::index_sequence<Axis...>) {
-      const auto memory = destination.share();
-      return fix<static_shape<Source>[Axis]...>(memory.data(), memory.shape(), memory.owner());
-    }(std::make_index_sequence<Destination::rank>{});
+  if constexpr (is_tensor<Destination> && is_fixed_tree<std::remove_cvref_t<Source>>) {
+    const auto memory = destination.share();
+    return fixed_like_t<element_of<Destination>, true, Source>(memory.data(), memory.shape(), memory.owner());
   } else {
     return hold_writable(destination);
   }

@@ -63,7 +63,6 @@ struct compiled : routine_of<Sinks...> {
 template <class... Sinks>
 concept has_routine = sizeof...(Sinks) > 0 && (is_fixed_sink<Sinks> && ...) && is_constant<routine_of<Sinks...>::make>;
 
-template <int Slots>
 struct slot_writer {
   [[gnu::always_inline]] void add(word each) { words[count++] = each; }
 
@@ -114,7 +113,8 @@ template <class Routine, int... Pair>
 inline target_id target_for(no_options) { return best_target(); }
 inline target_id target_for(const options& settings) { return choose_target(settings.instruction_set); }
 
-inline void call_routine(no_options, routine_function run, const word* slots) { run(slots, 1, false); }
+inline void run_under(no_options, routine_function run, const word* slots) { run(slots, 1, false); }
+inline void run_under(const options& settings, routine_function run, const word* slots) { call_routine(settings, run, slots); }
 
 /// Only a routine with a batch can decline.
 template <class... Destinations, class... Sources>
@@ -123,14 +123,14 @@ template <class... Destinations, class... Sources>
   constexpr const routine& made = own::value;
   const routine_function run = WEFT_DISPATCH(target_for(settings), run_routine<own>);
   word words[std::size_t{made.slots}];
-  slot_writer<made.slots> slots{words};
+  slot_writer slots{words};
   ((model<Destinations>::fill(sinks.destination(), slots), model<Sources>::fill(sinks.source(), slots)), ...);
   twin_finder<own>::run(words);
   if constexpr (made.chunk > 0) {
     return slots.items >= 0 && try_batch(settings, {run, batch_layout<own>, words, slots.items, constant_of<made.chunk>, constant_of<made.work>, has_batch_checks<own>});
   } else {
     check_pairs<own>(words, std::make_integer_sequence<int, made.sinks * made.sinks>{});
-    call_routine(settings, run, words);
+    run_under(settings, run, words);
     return true;
   }
 }
@@ -138,7 +138,7 @@ template <class... Destinations, class... Sources>
 }  // namespace WEFT_BUILD
 }  // namespace detail
 
-/// Whether `eval` runs these `into(...)`s as one generated function, with no plan and no heap.
+/// Whether `eval` runs these `into(...)`s, given side by side, as one generated function, with no plan and no heap.
 template <class... Sinks>
 concept evaluates_statically = detail::has_routine<std::remove_cvref_t<Sinks>...>;
 
