@@ -18,6 +18,7 @@ execute_process(COMMAND "${COMPILER}" -std=c++20 -fsyntax-only ${INCLUDES} "${SO
 message("${output}")
 
 string(REGEX MATCH ": (fatal )?error: [^\n]*" first_error "${output}")
+string(REPLACE "\"}, {\"" "" first_error "${first_error}")  # clang quotes a long sentence in parts
 string(FIND "${first_error}" "${expected}" position)
 string(REGEX REPLACE "[^\n]+" "" line_ends "${output}")
 string(LENGTH "${line_ends}" lines)

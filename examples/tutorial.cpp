@@ -58,6 +58,20 @@ bool padding() {
   return weights(0, 0) == 0.5F && weights(0, 2) == 0 && std::abs(weights(1, 2) - 1 / 3.0F) < 1e-6F;
 }
 
+bool static_extents() {
+  // clang-format off
+  std::array<float, 8 * 32> input{}, output{};
+  std::array<float, 32 * 32> weights{};
+  auto small = weft::gemm2(weft::fixed<8, 32>(input), weft::fixed<32, 32>(weights))
+             | weft::softmax(weft::known<weft::softmax_params{.axis = 0}>);
+  static_assert(weft::static_shape<decltype(small)> == weft::shape_t<2>{8, 32});
+  weft::eval(weft::into(weft::fixed<8, 32>(output), small));  // no plan, no heap, no lock
+  // clang-format on
+  return output[0] == 0.125F;
+}
+
 }  // namespace
 
-int main() { return pipeline() && expressions() && borrowed_memory() && padding() ? 0 : 1; }
+int main() {
+  return pipeline() && expressions() && borrowed_memory() && padding() && static_extents() ? 0 : 1;
+}

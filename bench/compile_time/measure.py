@@ -16,6 +16,7 @@ NATIVE = "-march=native"
 # Name, source file, flags.
 CASES: list[tuple[str, str, list[str]]] = [
     ("pipeline", "pipeline.cpp", []),
+    ("pipeline, static", "pipeline_static.cpp", []),
     ("pipeline, single target", "pipeline.cpp", ["-DWEFT_SINGLE_TARGET", NATIVE]),
     ("pipeline, Eigen Tensor", "pipeline_eigen.cpp", [NATIVE]),
     *((f"chain of {n} ops", "chain.cpp", [f"-DCOUNT={n}"]) for n in (15, 30, 60)),

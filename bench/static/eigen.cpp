@@ -29,19 +29,23 @@ struct eigen {
   template <int H>
   static void gru(const operands& p) {
     Eigen::Map<Eigen::Array<float, H, 1>> h(p.out);
-    const Eigen::Array<float, 3 * H, 1> a = times<3 * H, H>(p.in[1], p.in[0]) + given<3 * H>(p.in[3]);
+    const Eigen::Array<float, 3 * H, 1> a =
+        times<3 * H, H>(p.in[1], p.in[0]) + given<3 * H>(p.in[3]);
     const Eigen::Array<float, 3 * H, 1> b = times<3 * H, H>(p.in[2], p.out) + given<3 * H>(p.in[4]);
     const Eigen::Array<float, 2 * H, 1> gates = (a + b).template head<2 * H>().logistic();
-    const Eigen::Array<float, H, 1> fresh = (a.template tail<H>() + gates.template head<H>() * b.template tail<H>()).tanh();
+    const Eigen::Array<float, H, 1> fresh =
+        (a.template tail<H>() + gates.template head<H>() * b.template tail<H>()).tanh();
     h = fresh + gates.template tail<H>() * (h - fresh);
   }
 
   template <int H>
   static void lstm(const operands& p) {
     Eigen::Map<Eigen::Array<float, H, 1>> h(p.out), c(p.out + H);
-    const Eigen::Array<float, 4 * H, 1> sums = times<4 * H, H>(p.in[1], p.in[0]) + times<4 * H, H>(p.in[2], p.out) + given<4 * H>(p.in[3]);
+    const Eigen::Array<float, 4 * H, 1> sums =
+        times<4 * H, H>(p.in[1], p.in[0]) + times<4 * H, H>(p.in[2], p.out) + given<4 * H>(p.in[3]);
     const Eigen::Array<float, 3 * H, 1> gates = sums.template head<3 * H>().logistic();
-    c = gates.template segment<H>(H) * c + gates.template head<H>() * sums.template tail<H>().tanh();
+    c = gates.template segment<H>(H) * c +
+        gates.template head<H>() * sums.template tail<H>().tanh();
     h = gates.template tail<H>() * c.tanh();
   }
 
@@ -55,7 +59,8 @@ struct eigen {
   template <int S>
   static void products(const operands& p) {
     for (long at = 0; at < p.items * S * S; at += S * S)
-      Eigen::Map<matrix<S, S>>(p.out + at).noalias() = given<S, S>(p.in[1] + at) * given<S, S>(p.in[0] + at);
+      Eigen::Map<matrix<S, S>>(p.out + at).noalias() =
+          given<S, S>(p.in[1] + at) * given<S, S>(p.in[0] + at);
   }
 
   template <int S>

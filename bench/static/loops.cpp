@@ -39,7 +39,8 @@ struct loops {
         mean /= size;
         for (int n = first; n < first + size; ++n) squares += (y[n] - mean) * (y[n] - mean);
         const float scale = 1 / std::sqrt(squares / size + 1e-5F);
-        for (int n = first; n < first + size; ++n) y[n] = (y[n] - mean) * scale * p.in[2][n] + p.in[3][n];
+        for (int n = first; n < first + size; ++n)
+          y[n] = (y[n] - mean) * scale * p.in[2][n] + p.in[3][n];
       }
       std::copy_n(y, Width, p.out + row * Width);
     }
@@ -51,7 +52,8 @@ struct loops {
     const auto given = affine<H, 3 * H>(p.in[0], p.in[1], p.in[3]);
     const auto kept = affine<H, 3 * H>(p.out, p.in[2], p.in[4]);
     for (std::size_t n = 0; n < H; ++n) {
-      const float fresh = std::tanh(given[2 * H + n] + sigmoid(given[n] + kept[n]) * kept[2 * H + n]);
+      const float fresh =
+          std::tanh(given[2 * H + n] + sigmoid(given[n] + kept[n]) * kept[2 * H + n]);
       p.out[n] = fresh + sigmoid(given[H + n] + kept[H + n]) * (p.out[n] - fresh);
     }
   }
@@ -78,7 +80,7 @@ struct loops {
 
   template <int S>
   static void products(const operands& p) {
-    const float *__restrict a = p.in[0], *__restrict b = p.in[1];
+    const float* __restrict a = p.in[0], * __restrict b = p.in[1];
     float* __restrict c = p.out;
     for (long item = 0; item < p.items; ++item, a += S * S, b += S * S, c += S * S) {
       for (int m = 0; m < S; ++m) {
@@ -93,7 +95,7 @@ struct loops {
 
   template <int S>
   static void points(const operands& p) {
-    const float *__restrict x = p.in[0], *__restrict w = p.in[1];
+    const float* __restrict x = p.in[0], * __restrict w = p.in[1];
     float* __restrict out = p.out;
     for (long item = 0; item < p.items; ++item) {
       float y[std::size_t{S}] = {};

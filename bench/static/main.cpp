@@ -78,7 +78,9 @@ bool race(arena& memory, const entry& own, int rounds) {
   const std::vector<float> expected = memory.answer(all.at(1).run, p);
   bool is_right = true;
   for (const contender& each : all) {
-    if (std::ranges::equal(memory.answer(each.run, p), expected, [](float a, float b) { return std::abs(a - b) <= tolerance; })) continue;
+    if (std::ranges::equal(memory.answer(each.run, p), expected,
+                           [](float a, float b) { return std::abs(a - b) <= tolerance; }))
+      continue;
     std::cout << own.workload << ": " << each.name << " is WRONG\n";
     is_right = false;
   }
@@ -98,7 +100,9 @@ bool race(arena& memory, const entry& own, int rounds) {
     double& ratio = ratios.try_emplace(each.name, INFINITY).first->second;
     ratio = std::min(ratio, each.seconds / all[0].seconds);
   }
-  std::cout << std::left << std::setw(16) << own.workload << std::right << std::fixed << std::setprecision(0) << std::setw(9) << all[0].seconds * 1e9 << " ns" << std::setprecision(2);
+  std::cout << std::left << std::setw(16) << own.workload << std::right << std::fixed
+            << std::setprecision(0) << std::setw(9) << all[0].seconds * 1e9 << " ns"
+            << std::setprecision(2);
   for (const auto& [name, ratio] : ratios) std::cout << "  " << name << ' ' << ratio;
   std::cout << '\n';
   return is_right;
@@ -109,7 +113,9 @@ int run(int count, char** arguments) {
   int rounds = 21;
   CLI::App flags("Races static extents on one thread. A ratio is the rival's time over weft's.");
   flags.add_option("workload", filter, "Run only the workloads whose names start so");
-  flags.add_option("--rounds", rounds, "Turns that each contender takes")->check(CLI::PositiveNumber)->capture_default_str();
+  flags.add_option("--rounds", rounds, "Turns that each contender takes")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   CLI11_PARSE(flags, count, arguments);
 
   arena memory;

@@ -12,19 +12,24 @@
 namespace weft::detail {
 namespace {
 
-// Of a routine on vectors of 16 floats. Memory often sets a slower pace, and then threads gain more.
+// Of a routine on vectors of 16 floats. Memory often sets a slower pace, and then threads gain
+// more.
 constexpr double multiply_adds_per_cycle = 8;
 
 using slot_words = std::array<word, most_routine_values>;  // No value has two
 
 array_ref memory_of(const routine_destination& to, word leaf) {
   const nest_port& port = to.port;
-  return {reinterpret_cast<const std::byte*>(leaf) + port.offset * size_of(port.type), port.type, to.shape, {port.step, static_cast<std::size_t>(to.shape.rank())}};
+  return {reinterpret_cast<const std::byte*>(leaf) + port.offset * size_of(port.type),
+          port.type,
+          to.shape,
+          {port.step, static_cast<std::size_t>(to.shape.rank())}};
 }
 
 address_range range_of(const batch_call& call, std::size_t slot) {
   const batch_slot& leaf = call.layout[slot];
-  return {call.slots[slot], call.slots[slot] + static_cast<word>(leaf.bytes * (leaf.has_items ? call.items : 1))};
+  return {call.slots[slot],
+          call.slots[slot] + static_cast<word>(leaf.bytes * (leaf.has_items ? call.items : 1))};
 }
 
 bool coincide(const batch_call& call, std::size_t a, std::size_t b) {
@@ -37,7 +42,8 @@ bool items_are_apart(const batch_call& call) {
     if (!call.layout[to].is_destination) continue;
     for (std::size_t other = 0; other < call.layout.size(); ++other) {
       const batch_slot& leaf = call.layout[other];
-      if (other == to || leaf.bytes == 0 || !range_of(call, to).meets(range_of(call, other))) continue;
+      if (other == to || leaf.bytes == 0 || !range_of(call, to).meets(range_of(call, other)))
+        continue;
       if (leaf.is_destination || !coincide(call, to, other)) return false;
     }
   }
@@ -69,12 +75,15 @@ void run_chunks(const batch_call& call, index_t first, index_t count, bool only_
     const batch_slot& leaf = call.layout[slot];
     std::size_t same = 0;
     while (same < slot && !coincide(call, same, slot)) ++same;
-    words[slot] = !leaf.has_items ? given[slot] : same < slot ? words[same] : reinterpret_cast<word>(next);
+    words[slot] = !leaf.has_items ? given[slot]
+                  : same < slot   ? words[same]
+                                  : reinterpret_cast<word>(next);
     if (!leaf.has_items) continue;
     if (same == slot) next += round_up(call.chunk * leaf.bytes, 8);
     if (leaf.is_destination || (same < slot && !call.layout[same].is_destination)) continue;
     for (index_t item = 0; item < call.chunk; item += rest) {
-      std::memcpy(reinterpret_cast<std::byte*>(words[slot]) + item * leaf.bytes, reinterpret_cast<const void*>(given[slot]),
+      std::memcpy(reinterpret_cast<std::byte*>(words[slot]) + item * leaf.bytes,
+                  reinterpret_cast<const void*>(given[slot]),
                   static_cast<std::size_t>(std::min(rest, call.chunk - item) * leaf.bytes));
     }
   }
@@ -88,18 +97,21 @@ void run_chunks(const batch_call& call, index_t first, index_t count, bool only_
 
 void run_whole_chunks(const options& settings, const batch_call& call, bool only_checks) {
   const index_t chunks = call.items / call.chunk;
-  const auto per_task = static_cast<index_t>(std::ceil(cycles_worth_a_thread * multiply_adds_per_cycle / static_cast<double>(call.work)));
+  const auto per_task = static_cast<index_t>(
+      std::ceil(cycles_worth_a_thread * multiply_adds_per_cycle / static_cast<double>(call.work)));
   if (settings.threads != 1 && chunks >= 2 * per_task) {
     const thread_pool pool = thread_pool::current();
-    const auto threads = static_cast<int>(std::min<index_t>(pool.threads(settings.threads), chunks / per_task));
+    const auto threads =
+        static_cast<int>(std::min<index_t>(pool.threads(settings.threads), chunks / per_task));
     if (threads > 1) {
       // Long runs keep a thread's reads in order, and several for each even out their pace.
       const index_t run = std::max(per_task, chunks / (8 * index_t{threads}));
       std::atomic<index_t> next = 0;
-      return run_as_team(pool, threads, settings.flush_denormals, [&](int, const std::atomic<bool>& failed) {
-        for (index_t first = 0; !failed && (first = next.fetch_add(run)) < chunks;)
-          run_chunks(call, first, std::min(run, chunks - first), only_checks);
-      });
+      return run_as_team(
+          pool, threads, settings.flush_denormals, [&](int, const std::atomic<bool>& failed) {
+            for (index_t first = 0; !failed && (first = next.fetch_add(run)) < chunks;)
+              run_chunks(call, first, std::min(run, chunks - first), only_checks);
+          });
     }
   }
   const flushing_scope scope(settings.flush_denormals);
@@ -120,7 +132,8 @@ void call_routine(const options& settings, routine_function run, const word* slo
   run(slots, 1, false);
 }
 
-void check_apart(const routine_destination& first, word a, const routine_destination& second, word b) {
+void check_apart(const routine_destination& first, word a, const routine_destination& second,
+                 word b) {
   if (overlap(memory_of(first, a), memory_of(second, b)))
     fail("into", "destinations ", first.number, " and ", second.number, " overlap");
 }

@@ -64,7 +64,8 @@ class lengths_stage final : public check_stage {
   template <class T>
   void store(const index_run numbers, index_t* results, const caller call) const {
     for (index_t k = 0, count = domain[0]; k < count; ++k)
-      call.update(results[k], checked_length(culprit(), number_at<T>(numbers, k), k, is_offset_, longest));
+      call.update(results[k],
+                  checked_length(culprit(), number_at<T>(numbers, k), k, is_offset_, longest));
   }
 
   bool is_offset_;
@@ -103,7 +104,8 @@ class indices_stage final : public check_stage {
  private:
   template <class T>
   void check_each(const index_run& row, index_t count, index_t first) const {
-    for (index_t k = 0; k < count; ++k) checked_index(culprit(), number_at<T>(row, k), first + k, bound_);
+    for (index_t k = 0; k < count; ++k)
+      checked_index(culprit(), number_at<T>(row, k), first + k, bound_);
   }
 
   index_t bound_;

@@ -20,7 +20,8 @@ std::string spelled(const phrase& piece) {
     case phrase::shape: break;
   }
   std::string extents;
-  for (const std::int64_t extent : piece.extents) extents += text(extents.empty() ? "" : ", ", extent);
+  for (const std::int64_t extent : piece.extents)
+    extents += text(extents.empty() ? "" : ", ", extent);
   return '[' + extents + ']';
 }
 

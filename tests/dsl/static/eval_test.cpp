@@ -47,7 +47,8 @@ TEST_CASE("a routine's destinations may interleave, but not overlap") {
   const auto all = fixed<3, 2>(values);
   eval(std::tuple{into(slice<1, 0, 1>(all), 1), into(slice<1, 1, 2>(all), 2)});
   CHECK(values == std::array{1, 2, 1, 2, 1, 2});
-  CHECK_THROWS_WITH(eval(into(slice<1, 0, 1>(all), 3), into(slice<0, 0, 1>(all), 4)), "into: destinations 0 and 1 overlap");
+  CHECK_THROWS_WITH(eval(into(slice<1, 0, 1>(all), 3), into(slice<0, 0, 1>(all), 4)),
+                    "into: destinations 0 and 1 overlap");
   CHECK_THROWS_AS(eval(into(windows<0, 2>(fixed<6>(values)), 5)), error);
   CHECK(values == std::array{1, 2, 1, 2, 1, 2});
 }
@@ -90,7 +91,8 @@ TEST_CASE("an item of a batch has the same bits anywhere in it, on any number of
 
 TEST_CASE("a batch whose items depend on each other is still right") {
   tensor<float, 2> values = random_tensor<float>({101, 2}, 1);
-  const auto early = fixed<dynamic, 2>(values.data(), 100), late = fixed<dynamic, 2>(&values(1, 0), 100);
+  const auto early = fixed<dynamic, 2>(values.data(), 100),
+             late = fixed<dynamic, 2>(&values(1, 0), 100);
   const auto across = early - mean(early, known<axes(0)>);
   STATIC_REQUIRE(!evaluates_statically<decltype(into(late, across))>);
   const auto one = fixed<dynamic, 2>(values.data(), 1);
@@ -104,10 +106,13 @@ TEST_CASE("a bad length late in a batch is found before anything is written") {
   std::vector<int> lengths(100, 1);
   std::vector<float> values(300, 1);
   const auto x = fixed<dynamic, 3>(values);
-  const auto masked = into(x, sequence_mask(x, fixed<dynamic>(lengths), known<sequence_mask_params{.axis = 1}>));
+  const auto masked =
+      into(x, sequence_mask(x, fixed<dynamic>(lengths), known<sequence_mask_params{.axis = 1}>));
   STATIC_REQUIRE(evaluates_statically<decltype(masked)>);
   lengths[98] = -2;
-  CHECK_THROWS_WITH(eval(masked), "sequence_mask: the length at index 98 is -2; lengths must be finite and not negative");
+  CHECK_THROWS_WITH(
+      eval(masked),
+      "sequence_mask: the length at index 98 is -2; lengths must be finite and not negative");
   CHECK(std::ranges::count(values, 1) == 300);
   lengths[98] = 2;
   eval(masked);

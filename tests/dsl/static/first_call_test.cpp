@@ -31,7 +31,8 @@ extern "C" int __cxa_guard_acquire(long long* guard) {
   return next_definition(__cxa_guard_acquire, "__cxa_guard_acquire")(guard);
 }
 
-extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* how, void* (*start)(void*), void* argument) noexcept {
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* how, void* (*start)(void*),
+                              void* argument) noexcept {
   ++threads_started;
   return next_definition(pthread_create, "pthread_create")(thread, how, start, argument);
 }
@@ -57,9 +58,11 @@ TEST_CASE("the first static evaluation allocates nothing, locks nothing and star
   std::array<float, 8> sums{};
   beta.fill(2);
   const taken first = taken_by([&] {
-    const auto y = gemm2(fixed<1, 8, 32>(input), fixed<32, 32>(weights)) |
-                   group_norm(fixed<32>(gamma), fixed<32>(beta), known<group_norm_params{.num_groups = 4, .axis = -1, .batch_axes = 2}>) |
-                   sequence_mask(fixed<1>(lengths), known<sequence_mask_params{.axis = 1}>);
+    const auto y =
+        gemm2(fixed<1, 8, 32>(input), fixed<32, 32>(weights)) |
+        group_norm(fixed<32>(gamma), fixed<32>(beta),
+                   known<group_norm_params{.num_groups = 4, .axis = -1, .batch_axes = 2}>) |
+        sequence_mask(fixed<1>(lengths), known<sequence_mask_params{.axis = 1}>);
     eval(into(fixed<1, 8, 32>(output), y), into(fixed<1, 8>(sums), sum(y, known<axes(2)>)));
     eval(into(fixed<dynamic, 4>(input), softmax(fixed<dynamic, 4>(output))));
   });

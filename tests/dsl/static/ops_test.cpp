@@ -12,7 +12,9 @@ TEST_CASE("a routine reads and writes every width of element") {
   check_routine(cast<bfloat16>(gemm2(halves, cast<float>(bytes))), 1e-2);
   check_routine(sum(bytes, known<axes(0)>) + max(bytes));
   check_routine(any(transpose<1, 0>(bytes > 50), known<axes(1)>));
-  check_routine(gemm2(random_fixed<double, 3, 21>(3), random_fixed<double, 5, 21>(4), known<gemm2_params{.transpose_b = true, .alpha = 3}>), 1e-13);
+  check_routine(gemm2(random_fixed<double, 3, 21>(3), random_fixed<double, 5, 21>(4),
+                      known<gemm2_params{.transpose_b = true, .alpha = 3}>),
+                1e-13);
 }
 
 TEST_CASE("NaN in padding reaches no result of a routine") {
@@ -20,7 +22,8 @@ TEST_CASE("NaN in padding reaches no result of a routine") {
   std::array lengths{4.5F, 0.0F};
   v(0, 4, 1) = v(1, 0, 0) = NAN;
   const auto scores = gemm2(q, v, known<gemm2_params{.transpose_b = true}>);
-  const auto y = gemm2(softmax(causal(ragged(scores, fixed<2>(lengths), known<2>))), ragged(v, fixed<2>(lengths), known<1>));
+  const auto y = gemm2(softmax(causal(ragged(scores, fixed<2>(lengths), known<2>))),
+                       ragged(v, fixed<2>(lengths), known<1>));
   check_routine(y);
   CHECK(eval(all_finite(y))());
 }
@@ -35,7 +38,8 @@ TEST_CASE("totals, training norms and ops of your own join a routine") {
   check_routine(global_norm(x, row));
   check_routine(multi_all_finite(x, log(row - 0.75)));
   check_routine(batch_norm(x, row, row, row, row));
-  check_routine(batch_norm(x, row, 0, 0, row, known<batch_norm_params{}>, training).running_variance);
+  check_routine(
+      batch_norm(x, row, 0, 0, row, known<batch_norm_params{}>, training).running_variance);
 
   const auto bump = traced([](auto a, auto b) { return a * b + exp(-a); });
   const auto shifted = scalar_function([by = 3.0F](float a) { return a + by; });
@@ -45,15 +49,19 @@ TEST_CASE("totals, training norms and ops of your own join a routine") {
 TEST_CASE("subtrees of one type are one value only if their leaves are the same") {
   const auto a = random_fixed<float, 2, 4>(1), b = random_fixed<float, 2, 4>(2);
   const auto w = random_fixed<float, 8, 3>(3);
-  const auto layer = [&](const auto& x, float scale) { return tanh(gemm2(concat(x, a, known<concat_params{1}>), w) * scale); };
-  check_routine(layer(a, 1) + 2 * layer(b, 1) + 4 * layer(b, 1) + 8 * layer(b, 2) + 16 * layer(a, 1));
+  const auto layer = [&](const auto& x, float scale) {
+    return tanh(gemm2(concat(x, a, known<concat_params{1}>), w) * scale);
+  };
+  check_routine(layer(a, 1) + 2 * layer(b, 1) + 4 * layer(b, 1) + 8 * layer(b, 2) +
+                16 * layer(a, 1));
 }
 
 TEST_CASE("a routine checks indices before it writes") {
   std::array indices{2, 0, 3};
   std::array<float, 6> first{}, second{};
   const auto table = random_fixed<float, 3, 2>(1);
-  CHECK_THROWS_WITH(eval(into(fixed<3, 2>(first), table), into(fixed<3, 2>(second), gather(table, fixed<3>(indices)))),
+  CHECK_THROWS_WITH(eval(into(fixed<3, 2>(first), table),
+                         into(fixed<3, 2>(second), gather(table, fixed<3>(indices)))),
                     "gather: index 3 at position 2 is outside [0, 3)");
   CHECK(first == std::array<float, 6>{});
 }

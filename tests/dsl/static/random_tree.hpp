@@ -1,4 +1,5 @@
-// Grows random trees with static extents. A seed decides the ops and shapes while the file compiles.
+// Grows random trees with static extents. A seed decides the ops and shapes while the file
+// compiles.
 #pragma once
 
 #include "support/testing.hpp"
@@ -18,7 +19,8 @@ inline constexpr unsigned draw = [] {
 }();
 
 template <unsigned Number, auto First, auto... Rest>
-inline constexpr auto among = std::array<decltype(First), 1 + sizeof...(Rest)>{First, Rest...}[Number % (1 + sizeof...(Rest))];
+inline constexpr auto among = std::array<decltype(First), 1 + sizeof...(Rest)>{
+    First, Rest...}[Number % (1 + sizeof...(Rest))];
 
 template <unsigned Number>
 inline constexpr index_t any_extent = among<Number, 1, 2, 3, 3, 4, 5, 6, 8, 8, 12, 16, 19, 33>;
@@ -40,7 +42,8 @@ class static_grower {
   auto grow() {
     constexpr unsigned step = draw<Seed, 0> % 16;
     constexpr unsigned next = draw<Seed, 1>, other = draw<Seed, 2>, kind = draw<Seed, 3>;
-    constexpr int axis = Shape[0] == dynamic ? among<draw<Seed, 4>, 1, 2> : among<draw<Seed, 4>, 0, 1, 2>;
+    constexpr int axis =
+        Shape[0] == dynamic ? among<draw<Seed, 4>, 1, 2> : among<draw<Seed, 4>, 0, 1, 2>;
     constexpr index_t own = Shape[axis], extent = any_extent<draw<Seed, 5>>;
     constexpr int below = Depth - 1;
     if constexpr (Depth <= 0) {
@@ -55,36 +58,48 @@ class static_grower {
     } else if constexpr (step == 3) {
       constexpr index_t stride = among<kind, 1, 2, -1, 5>;
       constexpr index_t whole = own * (stride < 0 ? 1 : stride) + 1;
-      return slice<axis, (stride < 0 ? -1 : 1), (stride < 0 ? 0 : whole), stride>(grow<next, with(Shape, axis, whole), below>());
+      return slice<axis, (stride < 0 ? -1 : 1), (stride < 0 ? 0 : whole), stride>(
+          grow<next, with(Shape, axis, whole), below>());
     } else if constexpr (step == 4) {
-      return reshape<Shape[0], Shape[1], Shape[2]>(grow<next, shape3{Shape[0], Shape[2], Shape[1]}, below>());
+      return reshape<Shape[0], Shape[1], Shape[2]>(
+          grow<next, shape3{Shape[0], Shape[2], Shape[1]}, below>());
     } else if constexpr (step == 5 && own > 1) {
-      return concat(grow<next, with(Shape, axis, own / 2), below>(), grow<other, with(Shape, axis, own - own / 2), below - 1>(), known<concat_params{axis}>);
+      return concat(grow<next, with(Shape, axis, own / 2), below>(),
+                    grow<other, with(Shape, axis, own - own / 2), below - 1>(),
+                    known<concat_params{axis}>);
     } else if constexpr (step <= 6) {
-      return gather(grow<next, with(Shape, axis, extent), below>(), numbers<std::int16_t, own>(extent), known<gather_params{axis}>);
+      return gather(grow<next, with(Shape, axis, extent), below>(),
+                    numbers<std::int16_t, own>(extent), known<gather_params{axis}>);
     } else if constexpr (step == 7) {
-      return sequence_mask(grow<next, Shape, below>(), lengths<Shape, axis>(), known<sequence_mask_params{.value = 0.25, .axis = axis}>);
+      return sequence_mask(grow<next, Shape, below>(), lengths<Shape, axis>(),
+                           known<sequence_mask_params{.value = 0.25, .axis = axis}>);
     } else if constexpr (step <= 10) {
       return product<Seed, Shape, extent, below>();
     } else if constexpr (step == 11) {
-      const auto x = padded<kind, with(Shape, axis, extent), axis>(grow<next, with(Shape, axis, extent), below>());
+      const auto x = padded<kind, with(Shape, axis, extent), axis>(
+          grow<next, with(Shape, axis, extent), below>());
       return reduced<draw<Seed, 6> % 3, axis>(x) + grow<other, Shape, below - 1>();
     } else if constexpr (step == 12) {
       constexpr int groups = Shape[2] % 4 == 0 ? 4 : Shape[2] % 3 == 0 ? 3 : 1;
       constexpr group_norm_params parameters{groups, 0.25, 2, among<draw<Seed, 6>, 1, 2>};
-      return group_norm(padded<kind, Shape, 1>(grow<next, Shape, below>()), numbers<float, Shape[2]>(1), numbers<float, groups>(1), known<parameters>);
+      return group_norm(padded<kind, Shape, 1>(grow<next, Shape, below>()),
+                        numbers<float, Shape[2]>(1), numbers<float, groups>(1), known<parameters>);
     } else if constexpr (step == 13) {
-      return softmax(padded<kind, Shape, axis>(grow<next, Shape, below>()), known<softmax_params{axis}>);
+      return softmax(padded<kind, Shape, axis>(grow<next, Shape, below>()),
+                     known<softmax_params{axis}>);
     } else if constexpr (step == 14) {
-      return max(windows<axis, 3, 2>(grow<next, with(Shape, axis, 2 * own + 1), below>()), known<axes(3)>);
+      return max(windows<axis, 3, 2>(grow<next, with(Shape, axis, 2 * own + 1), below>()),
+                 known<axes(3)>);
     } else {
-      return cast<float>(rms_norm(cast<double>(grow<next, Shape, below>()), 0.5, known<layer_norm_params{0.25, axis}>));
+      return cast<float>(rms_norm(cast<double>(grow<next, Shape, below>()), 0.5,
+                                  known<layer_norm_params{0.25, axis}>));
     }
   }
 
   template <class T, shape3 Shape>
   auto leaf(double low, double high) {
-    return fixed<Shape[0], Shape[1], Shape[2]>(values<T>(actual(Shape[0]) * Shape[1] * Shape[2], low, high));
+    return fixed<Shape[0], Shape[1], Shape[2]>(
+        values<T>(actual(Shape[0]) * Shape[1] * Shape[2], low, high));
   }
 
  private:
@@ -94,7 +109,8 @@ class static_grower {
   template <class T>
   std::span<T> values(index_t count, double low, double high) {
     const auto held = std::make_shared<std::vector<T>>(static_cast<std::size_t>(count));
-    std::ranges::transform(random_values(count, ++seed_, low, high), held->begin(), [](double x) { return static_cast<T>(x); });
+    std::ranges::transform(random_values(count, ++seed_, low, high), held->begin(),
+                           [](double x) { return static_cast<T>(x); });
     memory_.push_back(held);
     return *held;
   }
@@ -135,11 +151,15 @@ class static_grower {
   auto product() {
     constexpr gemm2_params how{draw<Seed, 6> % 4 == 0, draw<Seed, 7> % 3 == 0, 2.0 / (Inner + 3)};
     constexpr index_t batch = draw<Seed, 8> % 2 == 0 ? 1 : Shape[0];
-    constexpr shape3 left = how.transpose_a ? shape3{Shape[0], Inner, Shape[1]} : shape3{Shape[0], Shape[1], Inner};
-    constexpr shape3 right = how.transpose_b ? shape3{batch, Shape[2], Inner} : shape3{batch, Inner, Shape[2]};
+    constexpr shape3 left =
+        how.transpose_a ? shape3{Shape[0], Inner, Shape[1]} : shape3{Shape[0], Shape[1], Inner};
+    constexpr shape3 right =
+        how.transpose_b ? shape3{batch, Shape[2], Inner} : shape3{batch, Inner, Shape[2]};
     constexpr int axis = among<draw<Seed, 9>, 1, 2>;
-    return gemm2(padded<draw<Seed, 3>, left, axis>(grow<draw<Seed, 1>, left, Depth>()),
-                 padded<draw<Seed, 10> % 10 + 1, right, axis>(grow<draw<Seed, 2>, right, Depth - 1>()), known<how>);
+    return gemm2(
+        padded<draw<Seed, 3>, left, axis>(grow<draw<Seed, 1>, left, Depth>()),
+        padded<draw<Seed, 10> % 10 + 1, right, axis>(grow<draw<Seed, 2>, right, Depth - 1>()),
+        known<how>);
   }
 
   unsigned seed_;
@@ -150,7 +170,8 @@ class static_grower {
 /// Checks the tree of one seed on every instruction set, and returns whether it is a routine.
 template <unsigned Seed>
 bool check_static_tree() {
-  constexpr shape3 shape{among<draw<Seed, 20>, dynamic, 1, 2, 3>, any_extent<draw<Seed, 21>>, any_extent<draw<Seed, 22>>};
+  constexpr shape3 shape{among<draw<Seed, 20>, dynamic, 1, 2, 3>, any_extent<draw<Seed, 21>>,
+                         any_extent<draw<Seed, 22>>};
   bool is_routine = false;
   for (const index_t items : {3, 70}) {
     static_grower grower(Seed + static_cast<unsigned>(items), items);

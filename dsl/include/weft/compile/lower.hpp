@@ -113,7 +113,8 @@ struct input_lowerer : repetition {
 
   template <class E>
   [[gnu::noinline]] void state(const E& owner) {
-    std::construct_at(next++, add_input(into, array_ref(&lasting_op(into, owner), dtype::uint8, {}, {})))
+    std::construct_at(next++,
+                      add_input(into, array_ref(&lasting_op(into, owner), dtype::uint8, {}, {})))
         ->uniform = true;
   }
 

@@ -29,13 +29,26 @@ using routine_region = region<E, border<E, true>>;
 template <class E>
 using routine_form = loop_of<apart, typename routine_region<E>::pattern>;
 
+/// A builder that knows the forms of all the loops that it will be given.
+template <class Forms>
+struct model_builder;
+
+template <class... Forms>
+struct model_builder<scope<Forms...>> : routine_builder {
+  template <class Form>
+  static constexpr std::size_t index_of = [] {
+    const bool matches[] = {std::same_as<Form, Forms>...};
+    return static_cast<std::size_t>(std::ranges::find(matches, true) - matches);
+  }();
+};
+
 inline namespace WEFT_BUILD {
 
-template <class E>
-constexpr lowered_t<E> lower_model(routine_builder& into, const E& tree);
+template <class Builder, class E>
+constexpr lowered_t<E> lower_model(Builder& into, const E& tree);
 
 /// Lowers the inputs of a region.
-template <int Inputs>
+template <class Builder, int Inputs>
 struct model_visitor {
   constexpr void input(const auto& tree) { inputs[count++] = lower_model(into, tree); }
 
@@ -51,18 +64,19 @@ struct model_visitor {
   static constexpr void labelled(const auto&, const auto& visit) { visit(); }
   static constexpr void costly(index_t) {}
 
-  routine_builder& into;
+  Builder& into;
   operand inputs[std::size_t{Inputs}] = {};
   int count = 0;
 };
 
 template <class Op, class... Children>
-concept lowers_to_routine = requires(const Op& op, basic_lowering<routine_builder> context, lowered_t<Children>... operands) {
-  op.lower(context, operands...);
-};
+concept lowers_to_routine =
+    requires(const Op& op, basic_lowering<routine_builder> context,
+             lowered_t<Children>... operands) { op.lower(context, operands...); };
 
 template <class Op, class... Children>
-constexpr auto lower_operation([[maybe_unused]] routine_builder& into, [[maybe_unused]] const node<Op, Children...>& tree) {
+constexpr auto lower_operation([[maybe_unused]] auto& into,
+                               [[maybe_unused]] const node<Op, Children...>& tree) {
   using E = node<Op, Children...>;
   if constexpr (lowers_to_routine<Op, Children...>) {
     const basic_lowering<routine_builder> context{into, tree.shape(), dtype_of<element_of<E>>};
@@ -75,13 +89,13 @@ constexpr auto lower_operation([[maybe_unused]] routine_builder& into, [[maybe_u
   }
 }
 
-template <class E>
-constexpr lowered_t<E> lower_model(routine_builder& into, [[maybe_unused]] const E& tree) {
+template <class Builder, class E>
+constexpr lowered_t<E> lower_model(Builder& into, [[maybe_unused]] const E& tree) {
   if constexpr (ends_elementwise<E>) {
-    model_visitor<routine_region<E>::pattern::size.inputs> visitor{into};
+    model_visitor<Builder, routine_region<E>::pattern::size.inputs> visitor{into};
     routine_region<E>::visit(tree, visitor);
     nest& loops = into.open(nest_kind::loop, tree.shape());
-    loops.form = &form_id<routine_form<E>>;
+    loops.form = Builder::template index_of<routine_form<E>>;
     loops.stride = std::max(routine_form<E>::size.cost, 1);
     for (const operand& input : visitor.inputs) into.read(loops, input);
     return into.close(dtype_of<element_of<E>>, tree.shape());
@@ -143,7 +157,8 @@ struct model {
     }
   }
 
-  [[gnu::always_inline]] static void fill([[maybe_unused]] const E& leaf, [[maybe_unused]] auto& slots) {
+  [[gnu::always_inline]] static void fill([[maybe_unused]] const E& leaf,
+                                          [[maybe_unused]] auto& slots) {
     if constexpr (is_scalar<E>) {
       slots.add(to_word(leaf.value));
     } else if constexpr (!is_placeholder<E>) {
@@ -163,7 +178,7 @@ struct settled<E> : model<E> {
   using type = stand_in_for<typename model<E>::type>;
   static constexpr auto forms = model<E>::forms + forms_in<typename model<E>::type>;
 
-  static constexpr type make(routine_builder& into) {
+  static constexpr type make(auto& into) {
     const auto tree = model<E>::make(into);
     return {{}, tree.shape(), into.remember(lower_model(into, tree))};
   }
@@ -180,7 +195,7 @@ struct model<node<Op, Children...>> {
   using type = node<op, typename child<Children>::type...>;
   static constexpr auto forms = (scope<>{} + ... + child<Children>::forms);
 
-  static constexpr type make(routine_builder& into) {
+  static constexpr type make(auto& into) {
     return type{make_op(into), child<Children>::make(into)...};
   }
 
@@ -198,7 +213,8 @@ struct model<node<Op, Children...>> {
   }
 
   template <std::size_t... Index>
-  [[gnu::always_inline]] static void fill_children(const node<Op, Children...>& tree, auto& slots, std::index_sequence<Index...>) {
+  [[gnu::always_inline]] static void fill_children(const node<Op, Children...>& tree, auto& slots,
+                                                   std::index_sequence<Index...>) {
     (model<Children>::fill(tree.template child<Index>(), slots), ...);
   }
 };

@@ -130,7 +130,8 @@ struct children_parts<E, IsCostly, std::index_sequence<Index...>, Parts...> {
 
   template <class Op, class Types>
   using application =
-      applied<typename original_of<Op>::type, typename Types::result_type, typename Types::operand_type, unnumbered,
+      applied<typename original_of<Op>::type, typename Types::result_type,
+              typename Types::operand_type, unnumbered,
               read_as<typename Types::template type_at<Index>, typename Parts::pattern>...>;
 
   static constexpr void visit(const E& parent, auto& visitor) {

@@ -83,8 +83,11 @@ template <class... Expressions>
 auto evaluate_all(const options& settings, const Expressions&... expressions) {
   auto results = std::make_tuple(
       tensor<element_of<Expressions>, Expressions::rank>(uninitialized{}, expressions.shape())...);
-  std::apply([&](auto&... each) { run_sinks(settings, sink(hold_destination<Expressions>(each), hold(expressions))...); },
-             results);
+  std::apply(
+      [&](auto&... each) {
+        run_sinks(settings, sink(hold_destination<Expressions>(each), hold(expressions))...);
+      },
+      results);
   return results;
 }
 

@@ -101,7 +101,8 @@ template <class Source, class Destination>
 [[gnu::always_inline]] inline auto hold_destination(Destination& destination) {
   if constexpr (is_tensor<Destination> && is_fixed_tree<std::remove_cvref_t<Source>>) {
     const auto memory = destination.share();
-    return fixed_like_t<element_of<Destination>, true, Source>(memory.data(), memory.shape(), memory.owner());
+    return fixed_like_t<element_of<Destination>, true, Source>(memory.data(), memory.shape(),
+                                                               memory.owner());
   } else {
     return hold_writable(destination);
   }
@@ -145,15 +146,21 @@ template <class Destination, class Source>
   } else if constexpr (node_of<Source, multi_all_finite_op>) {
     return detail::flag_sink(detail::hold_writable(destination), source);
   } else if constexpr (!detail::may_match<Destination, Source>) {
-    detail::misfit<((detail::sentence{} + "weft::into: the destination has shape ").with_shape(static_shape<Destination>) + ", but the expression ").with_shape(static_shape<Source>) + ".">{};
+    detail::misfit<((detail::sentence{} + "weft::into: the destination has shape ")
+                        .with_shape(static_shape<Destination>) +
+                    ", but the expression ")
+                       .with_shape(static_shape<Source>) +
+                   ".">{};
     return detail::invalid{};
   } else {
-    constexpr bool is_checked = detail::volume(static_shape<Destination>) != dynamic && detail::volume(static_shape<Source>) != dynamic;
+    constexpr bool is_checked = detail::volume(static_shape<Destination>) != dynamic &&
+                                detail::volume(static_shape<Source>) != dynamic;
     if (!is_checked && destination.shape() != source.shape()) {
       detail::fail("into", "the destination has shape ", destination.shape(),
                    ", but the expression ", source.shape());
     }
-    return sink(detail::hold_destination<Source>(destination), detail::hold(std::forward<Source>(source)));
+    return sink(detail::hold_destination<Source>(destination),
+                detail::hold(std::forward<Source>(source)));
   }
 }
 

@@ -90,10 +90,10 @@ WEFT_BUILDS auto op_with([[maybe_unused]] const Parameters& parameters) {
 
 /// Declares a function of `operands` operands, and its adaptor, with their parameters left out.
 /// They then count as known.
-#define WEFT_DEFAULT_PARAMETERS(function, parameters, operands)                            \
-  template <class... Xs>                                                                   \
-    requires((sizeof...(Xs) == (operands) || sizeof...(Xs) + 1 == (operands)) &&           \
-             !(::weft::detail::given<Xs, parameters> || ...))                              \
-  WEFT_BUILDS auto function(const Xs&... xs) {                                             \
-    return ::weft::function(xs..., ::weft::known<parameters{}>);                           \
+#define WEFT_DEFAULT_PARAMETERS(function, parameters, operands)                  \
+  template <class... Xs>                                                         \
+    requires((sizeof...(Xs) == (operands) || sizeof...(Xs) + 1 == (operands)) && \
+             !(::weft::detail::given<Xs, parameters> || ...))                    \
+  WEFT_BUILDS auto function(const Xs&... xs) {                                   \
+    return ::weft::function(xs..., ::weft::known<parameters{}>);                 \
   }

@@ -5,7 +5,8 @@
 //  - `infer(children...)`, which checks shapes and gives the result's `layout`, with either
 //    - `expand(children...)`, which spells it in other ops, or
 //    - `lower(context, operands...)`, which adds stages to a graph or, for a view, remaps indices.
-// With static extents these run while the file compiles, so those of the built-in ops are constexpr.
+// With static extents these run while the file compiles, so those of the built-in ops are
+// constexpr.
 #pragma once
 
 #include <weft/expr/known.hpp>
@@ -97,7 +98,8 @@ concept passes_extents = is_known_op<Op> || (broadcasts<Op> && (knows_extents<Ch
 template <class Op, class... Children>
 constexpr auto infer_extents() {
   if constexpr (broadcasts<Op>) {
-    return broadcast_layout<float>(Op::name, stand_in_for<Children>{{}, static_shape<Children>}...).shape;
+    return broadcast_layout<float>(Op::name, stand_in_for<Children>{{}, static_shape<Children>}...)
+        .shape;
   } else {
     return Op{}.infer(stand_in_for<Children>{{}, static_shape<Children>}...).shape;
   }
@@ -111,7 +113,10 @@ constexpr sentence describe_misfit() {
   constexpr std::size_t count = sizeof...(Children);
   sentence words = sentence{} + "weft::" + Op::name + (count > 1 ? ": shapes " : ": shape ");
   std::size_t told = 0;
-  ((words = words.with_shape(static_shape<Children>) + (++told == count ? "" : told + 1 == count ? " and " : ", ")), ...);
+  ((words = words.with_shape(static_shape<Children>) + (++told == count     ? ""
+                                                        : told + 1 == count ? " and "
+                                                                            : ", ")),
+   ...);
   words = words + (count > 1 ? " do not fit" : " does not fit");
   if constexpr (requires { Op{}.parameters.shape; })
     words = (words + " ").with_shape(Op{}.parameters.shape, "-1");
@@ -153,8 +158,10 @@ inline constexpr int most_fixed_size = 256;
 
 template <class Op, class... Children>
 inline constexpr int fixed_node_size = [] {
-  constexpr int size = (int{is_elementwise_op<Op> && !std::is_empty_v<Op>} + ... + fixed_size<Children>);
-  constexpr bool is_told = (is_known_op<Op> || broadcasts<Op>) && ((fixed_size<Children> > 0) && ...);
+  constexpr int size =
+      (int{is_elementwise_op<Op> && !std::is_empty_v<Op>} + ... + fixed_size<Children>);
+  constexpr bool is_told =
+      (is_known_op<Op> || broadcasts<Op>) && ((fixed_size<Children> > 0) && ...);
   return is_told && size <= most_fixed_size ? size : 0;
 }();
 
@@ -168,7 +175,8 @@ template <class Op, class... Children>
 class node : public detail::node_base<Op, Children...> {
   using result =
       decltype(detail::infer(std::declval<const Op&>(), std::declval<const Children&>()...));
-  static constexpr bool is_fixed = detail::passes_extents<Op, Children...> && detail::fixed_node_size<Op, Children...> > 0;
+  static constexpr bool is_fixed =
+      detail::passes_extents<Op, Children...> && detail::fixed_node_size<Op, Children...> > 0;
 
  public:
   using op_type = typename detail::plain_op<Op>::type;
@@ -185,11 +193,22 @@ class node : public detail::node_base<Op, Children...> {
     requires(node::is_checked)
       : body_(make_body(node::extents, op, children...)) {}
 
-  WEFT_PER_BUILD node(const node&) requires(!is_fixed) = default;
-  WEFT_PER_BUILD node(node&&) requires(!is_fixed) = default;
+  WEFT_PER_BUILD node(const node&)
+    requires(!is_fixed)
+  = default;
+  WEFT_PER_BUILD node(node&&)
+    requires(!is_fixed)
+  = default;
 
-  WEFT_PER_BUILD [[gnu::always_inline, gnu::flatten]] node(const node& other) requires(is_fixed) : body_(other.body_) {}
-  WEFT_PER_BUILD [[gnu::always_inline, gnu::flatten]] node(node&& other) noexcept(std::is_nothrow_move_constructible_v<Op>) requires(is_fixed) : body_(std::move(other.body_)) {}
+  // Fully inlined, copies of a fixed tree come to nothing.
+  WEFT_PER_BUILD [[gnu::always_inline, gnu::flatten]] node(const node& other)
+    requires(is_fixed)
+      : body_(other.body_) {}
+  WEFT_PER_BUILD
+  [[gnu::always_inline,
+    gnu::flatten]] node(node&& other) noexcept(std::is_nothrow_move_constructible_v<Op>)
+    requires(is_fixed)
+      : body_(std::move(other.body_)) {}
 
   WEFT_PER_BUILD ~node() = default;
 
@@ -252,7 +271,9 @@ class node : public detail::node_base<Op, Children...> {
   static constexpr bool is_shared =
       !is_fixed && !stands_in && (!is_cheap || sizeof(body) > detail::most_inline_bytes);
 
-  WEFT_PER_BUILD [[gnu::always_inline]] static constexpr auto make_body(const shape_t<rank>& shape, Op& op, Children&... children) {
+  WEFT_PER_BUILD [[gnu::always_inline]] static constexpr auto make_body(const shape_t<rank>& shape,
+                                                                        Op& op,
+                                                                        Children&... children) {
     using tuple = boost::hana::tuple<Children...>;
     if constexpr (is_shared) {
       return std::make_shared<const body>(

@@ -45,13 +45,16 @@ class basic_fixed_view : public detail::expression_base {
   basic_fixed_view(const basic_fixed_view<Mutable, AlsoOwns, Extents...>& other)
       : basic_fixed_view(other.data(), other.shape(), other.owner()) {}
 
-  // Not trivial, so that a tree is copied pointer by pointer. g++ sees through such copies and drops
-  // them, but gives up on blocks of memory.
+  // Not trivial, so that a tree is copied pointer by pointer. g++ sees through such copies and
+  // drops them, but gives up on blocks of memory.
   [[gnu::always_inline]] basic_fixed_view(const basic_fixed_view& other) noexcept
       : data_(other.data_), shape_(other.shape_), strides_(other.strides_), owner_(other.owner_) {}
 
   [[gnu::always_inline]] basic_fixed_view(basic_fixed_view&& other) noexcept
-      : data_(other.data_), shape_(other.shape_), strides_(other.strides_), owner_(std::move(other.owner_)) {}
+      : data_(other.data_),
+        shape_(other.shape_),
+        strides_(other.strides_),
+        owner_(std::move(other.owner_)) {}
 
   ~basic_fixed_view() = default;
 
@@ -147,16 +150,18 @@ template <index_t... Extents, class T, class... Owner>
   if constexpr (dynamic_count<Extents...> > 0) checked_volume("fixed", shape);
   if (data == nullptr && volume(shape) > 0) fail("fixed", "the pointer is null");
   return basic_fixed_view<T, (sizeof...(Owner) > 0), Extents...>(data, shape,
-                                                                  std::forward<Owner>(owner)...);
+                                                                 std::forward<Owner>(owner)...);
 }
 
 /// The shape of `size` elements. Throws unless they fill it.
 template <index_t... Extents>
 [[gnu::always_inline]] inline shape_t<sizeof...(Extents)> shape_of(index_t size) {
-  static_assert(dynamic_count<Extents...> <= 1, "weft::fixed: only one extent can be dynamic; use view().");
+  static_assert(dynamic_count<Extents...> <= 1,
+                "weft::fixed: only one extent can be dynamic; use view().");
   if (!fills<Extents...>(size))
     fail("fixed", size, " elements do not fill shape ", shape_t<sizeof...(Extents)>{Extents...});
-  return {(Extents == dynamic ? size / std::max<index_t>(static_volume<Extents...>, 1) : Extents)...};
+  return {
+      (Extents == dynamic ? size / std::max<index_t>(static_volume<Extents...>, 1) : Extents)...};
 }
 
 /// Throws unless `memory` is row-major.
@@ -199,14 +204,17 @@ template <index_t... Extents, detail::plain_range R>
   constexpr auto size = static_cast<index_t>(detail::static_size<R>);
   if constexpr (size >= 0 && !detail::fills<Extents...>(size)) {
     detail::misfit<(detail::sentence{} + "weft::fixed: " + size + " elements do not fill shape ")
-                       .with_shape(shape_t<sizeof...(Extents)>{Extents...}) + ".">{};
+                       .with_shape(shape_t<sizeof...(Extents)>{Extents...}) +
+                   ".">{};
     return detail::invalid{};
   } else {
-    return detail::fix<Extents...>(std::ranges::data(range), detail::shape_of<Extents...>(std::ranges::ssize(range)));
+    return detail::fix<Extents...>(std::ranges::data(range),
+                                   detail::shape_of<Extents...>(std::ranges::ssize(range)));
   }
 }
 
-/// The elements of a tensor, or of a row-major view, which must fill the shape. It keeps them alive.
+/// The elements of a tensor, or of a row-major view, which must fill the shape. It keeps them
+/// alive.
 template <index_t... Extents, expression X>
   requires detail::fixed_extents<Extents...> && requires(X& x) { x.data(); }
 auto fixed(X&& x) {

@@ -8,7 +8,6 @@ namespace weft::detail {
 /// Text that is put together while a file compiles.
 struct sentence {
   constexpr std::size_t size() const { return std::string_view(text).size(); }
-  constexpr const char* data() const { return text; }
 
   constexpr sentence operator+(std::string_view more) const {
     sentence longer = *this;
@@ -34,19 +33,26 @@ struct sentence {
   char text[320] = {};
 };
 
-#if __cpp_static_assert >= 202306L
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wc++26-extensions"
-template <sentence Message>
-struct misfit {
-  static constexpr sentence message = Message;
-  static_assert(Message.size() == 0, message);
+#if defined(__clang__)
+/// clang quotes a string whole only if it is short, and fills its array.
+struct quoted {
+  constexpr quoted(const sentence& words) {
+    for (std::size_t k = 0, size = words.size(); k < size || k % 32 != 0; ++k) {
+      parts[k / 32].text[k % 32] = k < size ? words.text[k] : ' ';
+      parts[k / 32].text[32] = 0;
+    }
+  }
+
+  struct {
+    char text[33];
+  } parts[10] = {};
 };
-#pragma GCC diagnostic pop
 #else
-/// Never defined. C++20 takes only literals in `static_assert`, but compilers quote a type.
-template <sentence Message>
-struct misfit;
+using quoted = sentence;
 #endif
+
+/// Never defined. C++20 takes only literals in `static_assert`, but compilers quote a type.
+template <quoted Message>
+struct misfit;
 
 }  // namespace weft::detail

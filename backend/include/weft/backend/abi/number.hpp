@@ -56,7 +56,8 @@ constexpr T number_as(std::string_view who, Number x) {
     using range = std::numeric_limits<T>;
     const auto real = static_cast<double>(x);
     const bool is_negative = std::bit_cast<std::int64_t>(real) < 0;
-    if (!is_finite_number(real)) return is_nan_number(real) ? 0 : is_negative ? range::min() : range::max();
+    if (!is_finite_number(real))
+      return is_nan_number(real) ? 0 : is_negative ? range::min() : range::max();
     const wide_t<Number> wide = x;
     return wide < static_cast<wide_t<Number>>(range::max()) ? static_cast<T>(wide) : range::max();
   } else {

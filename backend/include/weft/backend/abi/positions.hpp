@@ -14,11 +14,11 @@ struct named_op {
 
 inline namespace WEFT_BUILD {
 
-/// A length, cut down to `longest`. The offset of a diagonal may be negative, and becomes the length
-/// of the first row. `who()` names the op in an error.
+/// A length, cut down to `longest`. The offset of a diagonal may be negative, and becomes the
+/// length of the first row. `who()` names the op in an error.
 template <class T>
-[[gnu::always_inline]] inline index_t checked_length(const auto& who, T number, index_t position, bool is_offset,
-                       index_t longest) {
+[[gnu::always_inline]] inline index_t checked_length(const auto& who, T number, index_t position,
+                                                     bool is_offset, index_t longest) {
   if constexpr (integer<T> && sizeof(T) <= 4) {
     if (std::cmp_greater_equal(+number, 0) && !is_offset) return std::min<index_t>(number, longest);
   }
@@ -32,7 +32,8 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline index_t checked_index(const auto& who, T number, index_t position, index_t bound) {
+[[gnu::always_inline]] inline index_t checked_index(const auto& who, T number, index_t position,
+                                                    index_t bound) {
   const auto index = static_cast<double>(number);
   if (index < 0 || index >= static_cast<double>(bound))
     fail(who(), "index ", index, " at position ", position, " is outside [0, ", bound, ")");

@@ -40,7 +40,7 @@ constexpr runs match(const dims& from, const dims& to) {
 
 /// Row-major maps from the axes of `shape` onto their runs, each of which maps as in `merged`.
 constexpr per_axis<axis_map> split(const dims& shape, const per_axis<int>& run_of,
-                         per_axis<axis_map> merged) {
+                                   per_axis<axis_map> merged) {
   per_axis<axis_map> map(shape.rank(), {});
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     if (shape[axis] == 1) continue;

@@ -75,7 +75,9 @@ using dims = per_axis<index_t>;
 constexpr index_t ceil_div(index_t a, index_t b) { return b == 1 ? a : (a + b - 1) / b; }
 constexpr index_t round_up(index_t a, index_t multiple) { return ceil_div(a, multiple) * multiple; }
 
-constexpr bool is_dynamic(index_t extent) { return std::is_constant_evaluated() && extent == dynamic; }
+constexpr bool is_dynamic(index_t extent) {
+  return std::is_constant_evaluated() && extent == dynamic;
+}
 constexpr bool may_equal(index_t a, index_t b) { return a == b || is_dynamic(a) || is_dynamic(b); }
 
 /// The number of elements of a shape that `checked_volume` has accepted.

@@ -60,7 +60,8 @@ constexpr void cut_to_chunks(routine& made) {
     const nest& sink = made.sink[k];
     follow_batch(made, sink);
     // The last chunk is written to the stack, and its items are copied back whole.
-    decline_unless(sink.port[0].size >= batch_mark && sink.volume(0, sink.rank) == sink.port[0].size);
+    decline_unless(sink.port[0].size >= batch_mark &&
+                   sink.volume(0, sink.rank) == sink.port[0].size);
   }
   index_t item_bytes = 0;
   for (int id = 0; id < made.values; ++id)

@@ -27,7 +27,11 @@ struct routine_builder {
   }
 
   constexpr operand whole(int value, shape_span shape) const {
-    operand x{.value = value, .type = made.value[value].type, .shape = shape, .map = {}, .offset = {1, 0}};
+    operand x{.value = value,
+              .type = made.value[value].type,
+              .shape = shape,
+              .map = {},
+              .offset = {1, 0}};
     const dims strides = dense_strides(shape);
     for (int axis = 0; axis < x.rank(); ++axis)
       x.map.push_back(stretched({.axis = 0, .step = 1}, x.shape[axis], strides[axis]));
@@ -36,7 +40,10 @@ struct routine_builder {
 
   /// The index on one axis of `shape`.
   static constexpr operand positions(shape_span shape, int axis) {
-    operand x{.type = dtype::int32, .shape = shape, .map = {static_cast<int>(shape.size()), {}}, .offset = {1, 0}};
+    operand x{.type = dtype::int32,
+              .shape = shape,
+              .map = {static_cast<int>(shape.size()), {}},
+              .offset = {1, 0}};
     if (axis >= 0) x.map[axis] = stretched({.axis = 0, .step = 1}, x.shape[axis], 1);
     return x;
   }
@@ -124,9 +131,14 @@ struct routine_builder {
 
   constexpr operand recall(int number, shape_span shape) const {
     const nest_port& port = remembered[number];
-    operand x{.value = port.value, .type = port.type, .shape = shape, .map = {}, .offset = {1, port.offset}};
+    operand x{.value = port.value,
+              .type = port.type,
+              .shape = shape,
+              .map = {},
+              .offset = {1, port.offset}};
     for (int axis = 0; axis < x.rank(); ++axis) {
-      x.map.push_back(port.step[axis] == 0 ? axis_map{} : axis_map{0, port.step[axis], port.divisor[axis]});
+      x.map.push_back(port.step[axis] == 0 ? axis_map{}
+                                           : axis_map{0, port.step[axis], port.divisor[axis]});
     }
     return x;
   }
@@ -147,7 +159,8 @@ constexpr operand add_slot(routine_builder& into, home where, dtype type, shape_
 constexpr operand add_literal(routine_builder& into, dtype type, word bits) {
   for (int id = 1; id < into.made.values; ++id) {
     const routine_value& known = into.made.value[id];
-    if (known.where == home::literal && known.type == type && known.place == bits) return into.whole(id, {});
+    if (known.where == home::literal && known.type == type && known.place == bits)
+      return into.whole(id, {});
   }
   return into.whole(into.add_value(home::literal, type, 1, bits), {});
 }
@@ -175,7 +188,8 @@ constexpr padded_operand add_conversion(routine_builder& into, padded_operand x,
 }
 
 constexpr operand add_mask(routine_builder& into, const padded_operand& x, double fill) {
-  const word bits = visit_dtype(x.type, [&]<class T>(T) { return to_word(number_as<T>("", fill)); });
+  const word bits =
+      visit_dtype(x.type, [&]<class T>(T) { return to_word(number_as<T>("", fill)); });
   const operand padding = add_literal(into, x.type, bits);
   nest& loops = into.open(nest_kind::copy, x.shape);
   into.read(loops, x);
@@ -241,7 +255,8 @@ constexpr operand add_statistic(routine_builder& into, const padded_operand& x,
 
   loops.stride = volume(shape);
   if (what.fields > 1) shape.insert(0, what.fields);
-  return into.close(what.result, shape, 1, [&](const operand& all, int) { return into.whole(all.value, kept); });
+  return into.close(what.result, shape, 1,
+                    [&](const operand& all, int) { return into.whole(all.value, kept); });
 }
 
 constexpr operand add_sum(routine_builder& into, const padded_operand& x, const grouping& groups,
@@ -257,14 +272,16 @@ constexpr operand add_concat(routine_builder& into, std::span<const operand> par
     into.read(into.open(nest_kind::copy, part.shape), part);
   }
   index_t end = 0;
-  return into.close(parts[0].type, shape, static_cast<int>(parts.size()), [&](const operand& all, int part) {
-    const index_t count = parts.begin()[part].shape[axis];
-    return sliced(all, axis, std::exchange(end, end + count), count, 1);
-  });
+  return into.close(parts[0].type, shape, static_cast<int>(parts.size()),
+                    [&](const operand& all, int part) {
+                      const index_t count = parts.begin()[part].shape[axis];
+                      return sliced(all, axis, std::exchange(end, end + count), count, 1);
+                    });
 }
 
 template <std::size_t Count>
-constexpr operand add_total(routine_builder& into, std::array<operand, Count> arrays, const routine_statistic& what) {
+constexpr operand add_total(routine_builder& into, std::array<operand, Count> arrays,
+                            const routine_statistic& what) {
   for (operand& array : arrays) {
     const dtype type = Count == 1 ? array.type : dtype::float64;
     array = add_reshape(into, add_conversion(into, array, type), dims(1, volume(array.shape)));
@@ -273,7 +290,8 @@ constexpr operand add_total(routine_builder& into, std::array<operand, Count> ar
   return picked(add_statistic(into, all, {dims(1, grouping::whole)}, what), 0, 0);
 }
 
-constexpr operand add_gather(routine_builder& into, const operand& table, const operand& indices, int axis) {
+constexpr operand add_gather(routine_builder& into, const operand& table, const operand& indices,
+                             int axis) {
   nest& check = into.open(nest_kind::indices, indices.shape);
   check.who = "gather";
   check.stride = table.shape[axis];
@@ -281,8 +299,10 @@ constexpr operand add_gather(routine_builder& into, const operand& table, const 
   operand chosen = into.close(dtype::int32, indices.shape);
 
   operand first = picked(table, axis, 0);
-  for (int each = 0; each < indices.rank(); ++each) first = with_axis(first, axis + each, indices.shape[each]);
-  for (int later = axis + 1; later < table.rank(); ++later) chosen = with_axis(chosen, chosen.rank(), 1);
+  for (int each = 0; each < indices.rank(); ++each)
+    first = with_axis(first, axis + each, indices.shape[each]);
+  for (int later = axis + 1; later < table.rank(); ++later)
+    chosen = with_axis(chosen, chosen.rank(), 1);
   nest& loops = into.open(nest_kind::gather, first.shape);
   loops.stride = table.map[axis].step;
   loops.number = static_cast<double>(table.shape[axis]);

@@ -23,7 +23,8 @@ constexpr routine_destination destination_of(const nest& sink, int number) {
 }
 
 /// Throws if two destinations, whose leaves are at `a` and `b`, share an element.
-void check_apart(const routine_destination& first, word a, const routine_destination& second, word b);
+void check_apart(const routine_destination& first, word a, const routine_destination& second,
+                 word b);
 
 /// What the driver of a batch knows of a leaf.
 struct batch_slot {

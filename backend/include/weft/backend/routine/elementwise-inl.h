@@ -23,17 +23,20 @@ struct elementwise_kernel {
   template <tile_part Block>
   static HWY_INLINE void run(const auto& at) {
     constexpr index_t vectors = vectors_in(Nest::value, tile, Block.count);
-    run_vectors<block_access<Nest, tile, Block>>(at, std::make_integer_sequence<index_t, vectors>{});
+    run_vectors<block_access<Nest, tile, Block>>(at,
+                                                 std::make_integer_sequence<index_t, vectors>{});
   }
 
  private:
   template <class Access, index_t... Vector>
-  static HWY_INLINE void run_vectors(const auto& at, std::integer_sequence<index_t, Vector...> each) {
+  static HWY_INLINE void run_vectors(const auto& at,
+                                     std::integer_sequence<index_t, Vector...> each) {
     write<Access>(at, each, Kernel::template compute<Access, Vector>(at)...);
   }
 
   template <class Access, index_t... Vector, class... Results>
-  static HWY_INLINE void write(const auto& at, std::integer_sequence<index_t, Vector...>, Results... x) {
+  static HWY_INLINE void write(const auto& at, std::integer_sequence<index_t, Vector...>,
+                               Results... x) {
     (Access::template write<Vector>(x, at), ...);
   }
 };
@@ -65,8 +68,10 @@ struct loop_nest_kernel<Nest, loop_form<Inputs, scope<Shared...>, Result>>
 
  private:
   template <class D, class Next, class... Later, class... Values>
-  static HWY_INLINE auto evaluate(D d, const auto* inputs, scope<Next, Later...>, Values... values) {
-    return evaluate(d, inputs, scope<Later...>{}, values..., evaluator<Next, scope<Shared...>>::at(d, inputs, 0, values...));
+  static HWY_INLINE auto evaluate(D d, const auto* inputs, scope<Next, Later...>,
+                                  Values... values) {
+    return evaluate(d, inputs, scope<Later...>{}, values...,
+                    evaluator<Next, scope<Shared...>>::at(d, inputs, 0, values...));
   }
 
   template <class D, class... Values>
@@ -85,11 +90,13 @@ struct copy_kernel : elementwise_kernel<Nest, copy_kernel<Nest>, lanes_of_ports<
       constexpr index_t stride = Nest::value.stride * index_t{sizeof(T)};
       at.of[1] += static_cast<word>(Access::template element<2>(at) * stride);
     }
-    const auto x = convert<T, typename Access::template type<1>>(d, Access::template read<1, Vector>(at));
+    const auto x =
+        convert<T, typename Access::template type<1>>(d, Access::template read<1, Vector>(at));
     if constexpr (Nest::value.limits == 0) {
       return x;
     } else {
-      return hn::IfThenElse(Access::template live<Vector>(d, at), x, Access::template read<2, Vector>(at));
+      return hn::IfThenElse(Access::template live<Vector>(d, at), x,
+                            Access::template read<2, Vector>(at));
     }
   }
 };
@@ -111,7 +118,9 @@ struct check_kernel {
     if constexpr (kind == nest_kind::indices) {
       checked = checked_index(named_op{who}, number, position, bound);
     } else {
-      checked = checked_length(named_op{who}, number, position, kind == nest_kind::offsets, longest) + access::template element<2>(at);
+      checked =
+          checked_length(named_op{who}, number, position, kind == nest_kind::offsets, longest) +
+          access::template element<2>(at);
     }
     *access::template address<0>(at, 0) = static_cast<std::int32_t>(checked);
   }

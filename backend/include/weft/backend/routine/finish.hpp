@@ -16,7 +16,8 @@ inline constexpr index_t most_copied_bytes = 256;
 constexpr bool can_merge(const nest& loops, int outer, const axis_piece& inner) {
   for (int k = 0; k < loops.ports; ++k) {
     const nest_port& port = loops.port[k];
-    if (port.divisor[outer] != 1 || port.step[outer] * port.divisor[inner.axis] != port.step[inner.axis] * inner.extent)
+    if (port.divisor[outer] != 1 ||
+        port.step[outer] * port.divisor[inner.axis] != port.step[inner.axis] * inner.extent)
       return false;
   }
   return true;
@@ -24,7 +25,8 @@ constexpr bool can_merge(const nest& loops, int outer, const axis_piece& inner) 
 
 /// Appends the axes from `first` to `end`, in the order of one port's memory and merged where they
 /// can be. There is always at least one.
-constexpr int append_axes(const nest& loops, int first, int end, int leader, axis_piece* pieces, int count) {
+constexpr int append_axes(const nest& loops, int first, int end, int leader, axis_piece* pieces,
+                          int count) {
   const auto distance = [&](int axis) {
     const index_t step = loops.port[leader].step[axis];
     return step < 0 ? -step : step;
@@ -34,10 +36,12 @@ constexpr int append_axes(const nest& loops, int first, int end, int leader, axi
   for (int axis = end - 1; axis >= first; --axis) {
     if (loops.extent[axis] == 1) continue;
     int place = sorted++;
-    for (; place > 0 && distance(order[place - 1]) > distance(axis); --place) order[place] = order[place - 1];
+    for (; place > 0 && distance(order[place - 1]) > distance(axis); --place)
+      order[place] = order[place - 1];
     order[place] = axis;
   }
-  axis_piece inward[max_axes]{{sorted > 0 ? order[0] : 0, sorted > 0 ? loops.extent[order[0]] : 1, 1}};
+  axis_piece inward[max_axes]{
+      {sorted > 0 ? order[0] : 0, sorted > 0 ? loops.extent[order[0]] : 1, 1}};
   int last = 0;
   for (int k = 1; k < sorted; ++k) {
     if (can_merge(loops, order[k], inward[last])) {
@@ -54,14 +58,16 @@ constexpr void simplify(nest& loops) {
   axis_piece pieces[max_axes]{};
   const int kept = append_axes(loops, 0, loops.kept, 0, pieces, 0);
   const bool pools = loops.kind == nest_kind::product || loops.kind == nest_kind::statistic;
-  remap(loops, pieces, kept, pools ? append_axes(loops, loops.kept, loops.rank, 1, pieces, kept) : kept);
+  remap(loops, pieces, kept,
+        pools ? append_axes(loops, loops.kept, loops.rank, 1, pieces, kept) : kept);
 }
 
 /// Declines a destination that may overlap itself, which a plan then reports.
 constexpr void check_destination(const nest& sink) {
   index_t reach = 0;
   for (int axis = sink.rank - 1; axis >= 0 && sink.extent[axis] > 1; --axis) {
-    const index_t step = sink.port[0].step[axis] < 0 ? -sink.port[0].step[axis] : sink.port[0].step[axis];
+    const index_t step =
+        sink.port[0].step[axis] < 0 ? -sink.port[0].step[axis] : sink.port[0].step[axis];
     decline_unless(step > reach);
     reach += step * (sink.extent[axis] - 1);
   }
@@ -115,8 +121,9 @@ constexpr void lend_destinations(routine& made) {
     const nest_port &to = sink.port[0], &from = sink.port[1];
     routine_value& source = made.value[from.value];
     const phase last = made.chunk > 0 ? phase::batch_work : phase::work;
-    if (source.where == home::stack && source.when == last && !source.has_twins && to.type == from.type &&
-        sink.rank == 1 && sink.extent[0] == source.size && to.step[0] == 1 && from.step[0] == 1 &&
+    if (source.where == home::stack && source.when == last && !source.has_twins &&
+        to.type == from.type && sink.rank == 1 && sink.extent[0] == source.size &&
+        to.step[0] == 1 && from.step[0] == 1 &&
         (made.chunk > 0 || source.size * size_of(source.type) > most_copied_bytes)) {
       source.sink = k + 1;
     }
@@ -139,7 +146,9 @@ constexpr void add_up_work(routine& made) {
   for (int k = 0; k < made.steps; ++k) {
     const nest& loops = made.step[k];
     const int id = loops.port[0].value;
-    const index_t cost = loops.kind == nest_kind::loop ? loops.stride : loops.kind == nest_kind::statistic ? 4 : 1;
+    const index_t cost = loops.kind == nest_kind::loop        ? loops.stride
+                         : loops.kind == nest_kind::statistic ? 4
+                                                              : 1;
     if (made.value[id].family == id) made.work += loops.volume(0, loops.rank) * cost;
   }
   for (int k = 0; k < made.sinks; ++k) made.work += made.sink[k].volume(0, made.sink[k].rank);

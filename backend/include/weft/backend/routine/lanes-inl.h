@@ -19,7 +19,8 @@ inline namespace WEFT_BUILD {
 inline constexpr int routine_vector_bytes = HWY_HAVE_SCALABLE ? 16 : HWY_MIN(HWY_MAX_BYTES, 64);
 
 template <class Lane>
-inline constexpr int routine_lanes = HWY_TARGET == HWY_SCALAR ? 1 : routine_vector_bytes / int{sizeof(Lane)};
+inline constexpr int routine_lanes =
+    HWY_TARGET == HWY_SCALAR ? 1 : routine_vector_bytes / int{sizeof(Lane)};
 
 template <class T, int Lanes>
 using tag_of = hn::CappedTag<lane_t<T>, std::size_t{Lanes}>;
@@ -53,7 +54,8 @@ HWY_INLINE hn::Vec<tag_of<T, Lanes>> load_exactly(const T* from) {
     if constexpr (Count <= half) {
       return hn::ZeroExtendVector(d, load_exactly<Count, half>(from));
     } else {
-      return hn::Combine(d, load_exactly<Count - half, half>(from + half), load_exactly<half, half>(from));
+      return hn::Combine(d, load_exactly<Count - half, half>(from + half),
+                         load_exactly<half, half>(from));
     }
 #endif
   }
@@ -74,14 +76,16 @@ HWY_INLINE void store_exactly(hn::Vec<tag_of<T, Lanes>> x, T* to) {
 #if HWY_TARGET != HWY_SCALAR
     constexpr int half = Lanes / 2;
     store_exactly<std::min(Count, half), half>(hn::LowerHalf(tag_of<T, half>{}, x), to);
-    if constexpr (Count > half) store_exactly<Count - half, half>(hn::UpperHalf(tag_of<T, half>{}, x), to + half);
+    if constexpr (Count > half)
+      store_exactly<Count - half, half>(hn::UpperHalf(tag_of<T, half>{}, x), to + half);
 #endif
   }
 }
 
 template <int Lanes, class T>
 HWY_INLINE hn::Vec<tag_of<T, Lanes>> spread_over(T x) {
-  return hn::Set(tag_of<T, Lanes>{}, std::same_as<T, bool> ? -static_cast<lane_t<T>>(x) : static_cast<lane_t<T>>(x));
+  return hn::Set(tag_of<T, Lanes>{},
+                 std::same_as<T, bool> ? -static_cast<lane_t<T>>(x) : static_cast<lane_t<T>>(x));
 }
 
 /// Any nonzero byte is a true bool.
@@ -113,11 +117,13 @@ HWY_INLINE hn::Vec<tag_of<T, Lanes>> fetch_window(const T* origin) {
     return spread_over<Lanes>(element_at(from));
   } else if constexpr (Map.repeats(Which, Lanes)) {
     return load_exactly<own.count, Lanes>(from);
-  } else if constexpr (std::same_as<T, lane_t<T>> && own.count * sizeof(T) == 16 && Map.repeats(Which, own.count)) {
+  } else if constexpr (std::same_as<T, lane_t<T>> && own.count * sizeof(T) == 16 &&
+                       Map.repeats(Which, own.count)) {
     return hn::LoadDup128(d, from);
   } else {
     const auto& indices = lane_indices<hwy::MakeSigned<lane_t<T>>, Map, own.first, own.count>;
-    return hn::TableLookupLanes(load_exactly<own.count, Lanes>(from), hn::SetTableIndices(d, indices.data()));
+    return hn::TableLookupLanes(load_exactly<own.count, Lanes>(from),
+                                hn::SetTableIndices(d, indices.data()));
   }
 }
 
@@ -128,14 +134,16 @@ HWY_INLINE hn::Vec<tag_of<T, Lanes>> fetch(const T* origin) {
   if constexpr (Windows == 1) {
     return fetch_window<Map, 0, Lanes>(origin);
   } else if constexpr (Windows <= most_windows) {
-    return hn::IfThenElse(mask_of<Map.lanes_of(Windows - 1)>(d), fetch_window<Map, Windows - 1, Lanes>(origin),
+    return hn::IfThenElse(mask_of<Map.lanes_of(Windows - 1)>(d),
+                          fetch_window<Map, Windows - 1, Lanes>(origin),
                           fetch<Map, Lanes, Windows - 1>(origin));
   } else if constexpr (std::same_as<T, lane_t<T>>) {
     const hn::RebindToSigned<tag_of<T, Lanes>> di;
     return hn::GatherIndex(d, origin, hn::LoadU(di, lane_indices<hwy::MakeSigned<T>, Map>.data()));
   } else {
     T gathered[std::size_t{Lanes}];
-    for (std::size_t lane = 0; lane < Lanes; ++lane) gathered[lane] = element_at(origin + lane_indices<int, Map>[lane]);
+    for (std::size_t lane = 0; lane < Lanes; ++lane)
+      gathered[lane] = element_at(origin + lane_indices<int, Map>[lane]);
     return load(d, gathered);
   }
 }
@@ -219,7 +227,8 @@ struct block_access {
 
   /// Stores the results from `Vector * lanes` on.
   template <index_t Vector>
-  static HWY_INLINE void write(hn::Vec<tag_of<type<0>, lanes>> x, const cursor& at, index_t shift = 0) {
+  static HWY_INLINE void write(hn::Vec<tag_of<type<0>, lanes>> x, const cursor& at,
+                               index_t shift = 0) {
     constexpr index_t left = results_in(loops, Tile, Block.count) - Vector * lanes;
     constexpr int count = loops.has_slack || left > lanes ? lanes : static_cast<int>(left);
     constexpr index_t offset = loops.port[0].offset + Vector * lanes;

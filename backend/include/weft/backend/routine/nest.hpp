@@ -1,5 +1,5 @@
-// A routine is a whole evaluation with static extents, lowered while its file compiles. This is what
-// it consists of: values in flat memory, and the loop nests that compute them.
+// A routine is a whole evaluation with static extents, lowered while its file compiles. This is
+// what it consists of: values in flat memory, and the loop nests that compute them.
 //
 // These structs have plain arrays and no initializers, which compilers evaluate many times faster.
 #pragma once
@@ -35,9 +35,9 @@ struct nest_port {
 };
 
 enum class nest_kind : std::uint8_t {
-  loop,       ///< An elementwise form of its inputs
+  loop,       ///< An elementwise form of its inputs, which costs `stride`
   copy,       ///< Its input, converted. With limits, padding comes from a second input.
-  gather,     ///< Its first input, moved by `stride` times its second
+  gather,     ///< Its first input, moved by `stride` times its second, which is below `number`
   product,    ///< `number` times the sum of the products of its two inputs
   statistic,  ///< `number` is its epsilon, and its fields lie `stride` apart
   lengths,    ///< Its first input, checked, plus its second
@@ -59,7 +59,7 @@ struct nest {
   int ports;
   int limits;
 
-  const void* form;  ///< Stands for the type of a loop's form
+  std::size_t form;  ///< Which of the routine's forms a loop has
   summary statistic;
   double number;
   index_t stride;
@@ -98,7 +98,8 @@ struct routine_value {
   /// they are one value.
   int family;
   bool has_twins;
-  int twin_slot;  ///< Unless it is that first, the slot that tells whose place on the stack it takes
+  int twin_slot;  ///< Unless it is that first, the slot that tells whose place on the stack it
+                  ///< takes
 
   int sink;  ///< One more than the sink whose destination can hold it, or 0
 };
@@ -131,9 +132,9 @@ constexpr void decline_unless(bool suits) {
 
 template <element T>
 constexpr word to_word(T number) {
-  using bits = std::conditional_t<
-      sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
-      std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+  using bits = std::conditional_t<sizeof(T) <= 2,
+                                  std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
+                                  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
   return std::bit_cast<bits>(number);
 }
 
@@ -154,7 +155,7 @@ constexpr T from_word(word bits) {
 constexpr bool same_work(const nest& a, const nest& b) {
   if (a.kind != b.kind || a.rank != b.rank || a.kept != b.kept || a.ports != b.ports ||
       a.limits != b.limits || a.statistic != b.statistic || a.stride != b.stride ||
-      to_word(a.number) != to_word(b.number) || (a.kind == nest_kind::loop && a.form != b.form)) {
+      to_word(a.number) != to_word(b.number) || a.form != b.form) {
     return false;
   }
   for (int axis = 0; axis < a.rank; ++axis) {

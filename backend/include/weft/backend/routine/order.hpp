@@ -10,10 +10,6 @@ namespace weft::detail {
 template <auto Value>
 inline constexpr auto constant_of = Value;
 
-/// Its address stands for a form in a nest.
-template <class Form>
-inline constexpr char form_id = 0;
-
 template <class Routine, int Index>
 struct nest_of {
   using forms = typename Routine::forms;
@@ -25,19 +21,11 @@ struct sink_of {
   static constexpr nest value = Routine::value.sink[Index];
 };
 
-template <class... Forms>
-constexpr std::size_t find_form(scope<Forms...>, const void* id) {
-  const void* const ids[] = {&form_id<Forms>...};
-  std::size_t index = 0;
-  while (ids[index] != id) ++index;
-  return index;
-}
-
 template <std::size_t Index, class... Forms>
 std::tuple_element_t<Index, std::tuple<Forms...>> form_at(scope<Forms...>);
 
 template <class Nest>
-using form_of_nest = decltype(form_at<find_form(typename Nest::forms{}, Nest::value.form)>(typename Nest::forms{}));
+using form_of_nest = decltype(form_at<Nest::value.form>(typename Nest::forms{}));
 
 /// Some of a routine's values.
 struct value_list {
@@ -133,7 +121,8 @@ inline namespace WEFT_BUILD {
   constexpr index_t distance = 2048;
 #pragma GCC unroll 8
   for (index_t line = 0; line < bytes; line += 64)
-    __builtin_prefetch(reinterpret_cast<const void*>(chunk + static_cast<word>(std::max(distance, bytes) + line)));
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(chunk + static_cast<word>(std::max(distance, bytes) + line)));
 }
 
 /// Finds the twins that were given the same leaves, and so are copies of one subtree. It is inlined
@@ -143,11 +132,14 @@ class twin_finder {
   static constexpr const routine& made = Routine::value;
 
  public:
-  [[gnu::always_inline]] static void run(word* slots) { settle_all(slots, listed<Routine, later_twins, 0>); }
+  [[gnu::always_inline]] static void run(word* slots) {
+    settle_all(slots, listed<Routine, later_twins, 0>);
+  }
 
  private:
   template <int... Value>
-  [[gnu::always_inline]] static void settle_all([[maybe_unused]] word* slots, std::integer_sequence<int, Value...>) {
+  [[gnu::always_inline]] static void settle_all([[maybe_unused]] word* slots,
+                                                std::integer_sequence<int, Value...>) {
     (settle<Value>(slots, listed<Routine, earlier_twins, Value>), ...);
   }
 
@@ -155,12 +147,15 @@ class twin_finder {
   [[gnu::always_inline]] static void settle(word* slots, std::integer_sequence<int, Twin...>) {
     constexpr routine_value own = made.value[Value];
     word place = own.place;
-    void(((same(slots, listed<Routine, inputs_of, Value>, listed<Routine, inputs_of, Twin>) && (place = identity<Twin>(slots), true)) || ...));
+    void(((same(slots, listed<Routine, inputs_of, Value>, listed<Routine, inputs_of, Twin>) &&
+           (place = identity<Twin>(slots), true)) ||
+          ...));
     slots[own.twin_slot] = place;
   }
 
   template <int... A, int... B>
-  [[gnu::always_inline]] static bool same(const word* slots, std::integer_sequence<int, A...>, std::integer_sequence<int, B...>) {
+  [[gnu::always_inline]] static bool same(const word* slots, std::integer_sequence<int, A...>,
+                                          std::integer_sequence<int, B...>) {
     return ((identity<A>(slots) == identity<B>(slots)) && ...);
   }
 
@@ -185,13 +180,15 @@ struct routine_frame {
   [[gnu::always_inline]] word of() const {
     constexpr routine_value own = made.value[Value];
     if constexpr (own.where == home::leaf || own.where == home::number) {
-      return slots[own.place] + (own.item_stride == 0 ? 0 : static_cast<word>(chunk * bytes_of<Value>));
+      return slots[own.place] +
+             (own.item_stride == 0 ? 0 : static_cast<word>(chunk * bytes_of<Value>));
     } else if constexpr (own.where != home::stack) {
       return own.place;
     } else if constexpr (own.sink > 0) {
       return results[own.sink - 1];
     } else {
-      return reinterpret_cast<word>(stack + (own.family == Value ? own.place : slots[own.twin_slot]));
+      return reinterpret_cast<word>(stack +
+                                    (own.family == Value ? own.place : slots[own.twin_slot]));
     }
   }
 
@@ -215,7 +212,8 @@ struct routine_frame {
   }
 
   template <int... Leaf>
-  [[gnu::always_inline]] bool meets_any([[maybe_unused]] word to, [[maybe_unused]] index_t bytes, std::integer_sequence<int, Leaf...>) const {
+  [[gnu::always_inline]] bool meets_any([[maybe_unused]] word to, [[maybe_unused]] index_t bytes,
+                                        std::integer_sequence<int, Leaf...>) const {
     return (ranges_meet(to, bytes, of<Leaf>(), bytes_of<Leaf>) || ...);
   }
 

@@ -15,7 +15,9 @@ namespace weft::detail::HWY_NAMESPACE {
 inline namespace WEFT_BUILD {
 
 /// Half of the vector registers.
-inline constexpr int most_sums = HWY_TARGET == HWY_SCALAR ? 2 : HWY_ARCH_ARM || routine_vector_bytes == 64 ? 16 : 8;
+inline constexpr int most_sums = HWY_TARGET == HWY_SCALAR                     ? 2
+                                 : HWY_ARCH_ARM || routine_vector_bytes == 64 ? 16
+                                                                              : 8;
 
 /// A vector as a member, which a scalable one cannot be. It still lives in a register.
 template <class D>
@@ -68,7 +70,9 @@ class pooling_kernel {
   static constexpr bool is_moments = std::same_as<rule, moments_rule>;
 
  public:
-  static constexpr tiling tile = tile_pooled(loops, std::min(routine_lanes<lane>, routine_lanes<lane_t<result>>), is_moments ? most_sums / 2 : most_sums);
+  static constexpr tiling tile =
+      tile_pooled(loops, std::min(routine_lanes<lane>, routine_lanes<lane_t<result>>),
+                  is_moments ? most_sums / 2 : most_sums);
 
   template <tile_part Block>
   static HWY_INLINE void run(const auto& at) {
@@ -94,11 +98,13 @@ class pooling_kernel {
   static HWY_INLINE V read(const auto& at) {
     using T = typename Access::template type<Port>;
     using reads = typename rules::reads;
-    return convert<lane, reads>(d, convert<reads, T>(d, Access::template read<Port, Vector, Run>(at)));
+    return convert<lane, reads>(d,
+                                convert<reads, T>(d, Access::template read<Port, Vector, Run>(at)));
   }
 
   template <tile_part Block, index_t... Sum>
-  static HWY_INLINE void start(const auto& at, running* sums, std::integer_sequence<index_t, Sum...>) {
+  static HWY_INLINE void start(const auto& at, running* sums,
+                               std::integer_sequence<index_t, Sum...>) {
     (start_one<block_access<Nest, tile, Block>, Sum / tile.chains>(at, sums[Sum]), ...);
   }
 
@@ -108,7 +114,8 @@ class pooling_kernel {
     if constexpr (!is_product && loops.limits > 0) sum.count.set(hn::Zero(d));
     if constexpr (is_moments) {
       V first = read<Access, 1, Vector, first_position>(at);
-      if constexpr (loops.limits > 0) first = hn::IfThenElseZero(Access::template live<Vector, first_position>(d, at), first);
+      if constexpr (loops.limits > 0)
+        first = hn::IfThenElseZero(Access::template live<Vector, first_position>(d, at), first);
       sum.pivot.set(hn::IfThenElseZero(is_finite(d, first), first));
       sum.squares.set(hn::Zero(d));
     }
@@ -140,14 +147,18 @@ class pooling_kernel {
 
   template <tile_part Block>
   static HWY_INLINE void step(const auto& at, running* sums) {
-    constexpr index_t terms = ceil_div(Block.positions, tile.width) * vectors_in(loops, tile, Block.count);
+    constexpr index_t terms =
+        ceil_div(Block.positions, tile.width) * vectors_in(loops, tile, Block.count);
     take_all<Block>(at, sums, std::make_integer_sequence<index_t, terms>{});
   }
 
   template <tile_part Block, index_t... Term>
-  static HWY_INLINE void take_all(const auto& at, running* sums, std::integer_sequence<index_t, Term...>) {
+  static HWY_INLINE void take_all(const auto& at, running* sums,
+                                  std::integer_sequence<index_t, Term...>) {
     constexpr index_t vectors = vectors_in(loops, tile, Block.count);
-    (take<Block, Term % vectors, Term / vectors>(at, sums[Term % vectors * tile.chains + Term / vectors % tile.chains]), ...);
+    (take<Block, Term % vectors, Term / vectors>(
+         at, sums[Term % vectors * tile.chains + Term / vectors % tile.chains]),
+     ...);
   }
 
   /// The lanes whose position, in a run that starts `left` before the end, is on the axis.
@@ -174,7 +185,8 @@ class pooling_kernel {
     }
     if constexpr (loops.limits > 0 || left < tile.width) {
       auto counts = mask_of<lanes_within(left)>(d);
-      if constexpr (loops.limits > 0) counts = hn::And(counts, access::template live<Vector, Run>(d, at));
+      if constexpr (loops.limits > 0)
+        counts = hn::And(counts, access::template live<Vector, Run>(d, at));
       total = hn::IfThenElse(counts, total, sum.total.get());
       if constexpr (is_moments) squares = hn::IfThenElse(counts, squares, sum.squares.get());
       if constexpr (!is_product && loops.limits > 0)
@@ -189,7 +201,8 @@ class pooling_kernel {
   };
 
   /// One member of `Count` sums from `First` on, combined until each group has one lane.
-  template <auto Member, class Rule, index_t Sums, index_t First, index_t Count = tile.width * tile.chains>
+  template <auto Member, class Rule, index_t Sums, index_t First,
+            index_t Count = tile.width * tile.chains>
   static HWY_INLINE V folded(const running* sums) {
     if constexpr (Count == 1) {
       return (sums[First].*Member).get();
@@ -212,7 +225,9 @@ class pooling_kernel {
     HWY_INLINE V total() const { return sum.total.get(); }
     HWY_INLINE V spread() const { return sum.squares.get(); }
     HWY_INLINE V count() const { return sum.count.get(); }
-    HWY_INLINE V divisor() const { return loops.limits > 0 ? hn::Max(count(), hn::Set(d, 1)) : count(); }
+    HWY_INLINE V divisor() const {
+      return loops.limits > 0 ? hn::Max(count(), hn::Set(d, 1)) : count();
+    }
 
     template <class Field = int>
     HWY_INLINE V write(V x, Field field = {}) const {
@@ -228,7 +243,8 @@ class pooling_kernel {
   };
 
   template <tile_part Block, index_t... Vector>
-  static HWY_INLINE void finish(const auto& at, const running* sums, std::integer_sequence<index_t, Vector...>) {
+  static HWY_INLINE void finish(const auto& at, const running* sums,
+                                std::integer_sequence<index_t, Vector...>) {
     (finish_one<Block, Vector>(at, sums), ...);
   }
 
@@ -246,11 +262,13 @@ class pooling_kernel {
       finished<access, Vector> groups{at, {}};
       groups.sum.total.set(total);
       groups.sum.count.set(hn::Set(d, size));
-      if constexpr (loops.limits > 0) groups.sum.count.set(folded<&running::count, product_terms_rule<lane>, all, first>(sums));
+      if constexpr (loops.limits > 0)
+        groups.sum.count.set(folded<&running::count, product_terms_rule<lane>, all, first>(sums));
       if constexpr (is_moments) {
         V mean = total;
         V spread = folded<&running::squares, rule, all, first>(sums);
-        rule::conclude(d, folded<&running::pivot, keeping_first, all, first>(sums), groups.divisor(), mean, spread);
+        rule::conclude(d, folded<&running::pivot, keeping_first, all, first>(sums),
+                       groups.divisor(), mean, spread);
         groups.sum.total.set(mean);
         groups.sum.squares.set(spread);
       }

@@ -65,7 +65,8 @@ class routine_runner {
   using frame = routine_frame<Routine>;
 
  public:
-  static HWY_INLINE void run(const word* slots, [[maybe_unused]] index_t chunks, [[maybe_unused]] bool only_checks) {
+  static HWY_INLINE void run(const word* slots, [[maybe_unused]] index_t chunks,
+                             [[maybe_unused]] bool only_checks) {
     alignas(64) std::byte stack[std::size_t{made.stack_bytes + 1}];
     frame at{slots, stack};
     compute_all(at, listed<Routine, values_in, phase::checks>);
@@ -81,7 +82,8 @@ class routine_runner {
 
  private:
   template <int... Value>
-  static HWY_INLINE void compute_all([[maybe_unused]] frame& at, std::integer_sequence<int, Value...>) {
+  static HWY_INLINE void compute_all([[maybe_unused]] frame& at,
+                                     std::integer_sequence<int, Value...>) {
     (compute<Value>(at, std::make_integer_sequence<int, made.value[Value].nests>{}), ...);
   }
 
@@ -90,8 +92,8 @@ class routine_runner {
     constexpr routine_value own = made.value[Value];
     constexpr int code = made.value[own.family].first_nest;
     if (!at.template place<Value>()) return;
-    (call<own.first_nest + Part, nest_of<Routine, code + Part>, own.family != Value>(
-         at, std::make_integer_sequence<int, made.step[code + Part].ports>{}),
+    (call < own.first_nest + Part, nest_of<Routine, code + Part>,
+     own.family != Value > (at, std::make_integer_sequence<int, made.step[code + Part].ports>{}),
      ...);
   }
 
@@ -114,7 +116,8 @@ class routine_runner {
   static HWY_INLINE void write(const frame& at) {
     constexpr int source = made.sink[Sink].port[1].value;
     const word from = at.template of<source>();
-    if (constant_of<made.value[source].sink> == Sink + 1 && from == at.template destination<Sink>()) return;
+    if (constant_of<made.value[source].sink> == Sink + 1 && from == at.template destination<Sink>())
+      return;
     run_nest<sink_of<Routine, Sink>>(at.template of<made.sink[Sink].port[0].value>(), from);
   }
 };

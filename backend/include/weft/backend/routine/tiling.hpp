@@ -7,18 +7,19 @@
 
 namespace weft::detail {
 
-/// A tile is the part of a nest that is unrolled. It has `count` indices on `axis`, and all those of
-/// the kept axes after it. Its results fill vectors in row-major order, `width` lanes for each.
+/// A tile is the part of a nest that is unrolled. It has `count` indices on `axis`, and all those
+/// of the kept axes after it. Its results fill vectors in row-major order, `width` lanes for each.
 struct tiling {
   int lanes;
   int axis;
   index_t count;
-  int width = 1;    ///< How many lanes run along the last pooled axis
+  int width = 1;     ///< How many lanes run along the last pooled axis
   int unrolled = 1;  ///< How many such runs one step of the pooled loop takes
-  int chains = 1;   ///< How many separate sums they go to, so that each need not wait for the last
+  int chains = 1;    ///< How many separate sums they go to, so that each need not wait for the last
 };
 
-/// A tile, or the smaller one that ends an axis, in one step of the pooled loop or the shorter last.
+/// A tile, or the smaller one that ends an axis, in one step of the pooled loop or the shorter
+/// last.
 struct tile_part {
   index_t count;
   index_t last_start;  ///< The greatest index on the tile's axis at which it starts
@@ -78,8 +79,9 @@ struct placed_lanes {
   lane_map map;
 };
 
-/// Chooses the windows, all within `begin` and `end`. Aligned ones are preferred, since neighbouring
-/// vectors share them, and since a load that straddles two recent stores must wait for both.
+/// Chooses the windows, all within `begin` and `end`. Aligned ones are preferred, since
+/// neighbouring vectors share them, and since a load that straddles two recent stores must wait for
+/// both.
 constexpr void cover(lane_map& map, int lanes, index_t begin, index_t end) {
   for (unsigned left = map.used; left != 0; ++map.windows) {
     if (map.windows == most_windows) {
@@ -113,7 +115,8 @@ constexpr void cover(lane_map& map, int lanes, index_t begin, index_t end) {
 inline constexpr int first_position = -1;
 
 /// The lanes of one vector of a block, in one run of the pooled axis.
-constexpr placed_lanes place_lanes(const nest& loops, const tiling& tile, const tile_part& part, int which, index_t vector, int run) {
+constexpr placed_lanes place_lanes(const nest& loops, const tiling& tile, const tile_part& part,
+                                   int which, index_t vector, int run) {
   const nest_port& port = loops.port[which];
   const int pooled = loops.rank - 1;
   const index_t results = results_in(loops, tile, part.count);
@@ -138,10 +141,10 @@ constexpr placed_lanes place_lanes(const nest& loops, const tiling& tile, const 
   index_t end = port.size;
   const auto allow_for = [&](index_t reach) { (reach < 0 ? begin : end) -= reach; };
   for (int axis = 0; axis < loops.rank; ++axis) {
-    const index_t last = axis == tile.axis ? part.last_start
+    const index_t last = axis == tile.axis                       ? part.last_start
                          : axis > tile.axis && axis < loops.kept ? 0
-                         : axis >= loops.kept && axis == pooled ? part.last_position
-                                                                : loops.extent[axis] - 1;
+                         : axis >= loops.kept && axis == pooled  ? part.last_position
+                                                                 : loops.extent[axis] - 1;
     allow_for(last / port.divisor[axis] * port.step[axis]);
   }
   if (loops.kind == nest_kind::gather && which == 1)
@@ -156,7 +159,8 @@ constexpr placed_lanes place_lanes(const nest& loops, const tiling& tile, const 
 
 /// Takes in axes from the innermost outward. An elementwise tile stops at the first whole number of
 /// vectors; one that `wants_many` goes on to `most` of them.
-constexpr tiling tile_kept_axes(const nest& loops, int lanes, int width, index_t most, bool wants_many) {
+constexpr tiling tile_kept_axes(const nest& loops, int lanes, int width, index_t most,
+                                bool wants_many) {
   tiling tile{.lanes = lanes, .axis = loops.kept - 1, .count = 1, .width = width};
   for (index_t inner = 1, axis = tile.axis; axis >= 0; inner *= loops.extent[axis--]) {
     const bool is_contiguous = loops.port[0].step[axis] == inner &&
@@ -176,7 +180,9 @@ constexpr tiling tile_kept_axes(const nest& loops, int lanes, int width, index_t
     for (index_t count = 1; count <= extent && count * inner * width <= most * lanes; ++count) {
       if (!respects_groups(count)) continue;
       // Results are stored in whole vectors too.
-      const auto cost = [&](index_t part) { return ceil_div(part * inner * width, lanes) + ceil_div(part * inner, lanes); };
+      const auto cost = [&](index_t part) {
+        return ceil_div(part * inner * width, lanes) + ceil_div(part * inner, lanes);
+      };
       const index_t total = extent / count * cost(count) + cost(extent % count);
       if (total > fewest || (total == fewest && !wants_many && count < extent)) continue;
       if (total == fewest && !wants_many && best.count * inner % lanes == 0) continue;
@@ -192,7 +198,8 @@ constexpr tiling tile_kept_axes(const nest& loops, int lanes, int width, index_t
 }
 
 constexpr int lanes_for(index_t elements, int most_lanes) {
-  return elements >= most_lanes ? most_lanes : static_cast<int>(std::bit_ceil(static_cast<unsigned>(elements)));
+  return elements >= most_lanes ? most_lanes
+                                : static_cast<int>(std::bit_ceil(static_cast<unsigned>(elements)));
 }
 
 constexpr tiling tile_elementwise(const nest& loops, int most_lanes) {
@@ -206,7 +213,8 @@ constexpr tiling tile_elementwise(const nest& loops, int most_lanes) {
 constexpr index_t cost_of(const lane_map& map, int lanes) {
   if (map.windows > most_windows) return 6 * lanes;
   index_t cost = 4 * (map.windows - 1);
-  for (int k = 0; k < map.windows; ++k) cost += map.at[k].count == 1 || map.repeats(k, lanes) ? 1 : 4;
+  for (int k = 0; k < map.windows; ++k)
+    cost += map.at[k].count == 1 || map.repeats(k, lanes) ? 1 : 4;
   return cost;
 }
 
@@ -224,14 +232,18 @@ constexpr tiling tile_pooled(const nest& loops, int most_lanes, int most_sums) {
     tile.lanes = lanes_for(results * width, most_lanes);
     const tile_part first{tile.count, 0, width < depth ? width : depth};
     index_t each = 4;
-    for (int k = 1; k < loops.first_limit(); ++k) each += cost_of(place_lanes(loops, tile, first, k, 0, 0).map, tile.lanes);
+    for (int k = 1; k < loops.first_limit(); ++k)
+      each += cost_of(place_lanes(loops, tile, first, k, 0, 0).map, tile.lanes);
     const index_t runs = ceil_div(depth, width);
     const index_t vectors = vectors_in(loops, tile, tile.count);
-    const index_t per_vector = each * runs * loops.volume(loops.kept, loops.rank - 1) + (width > 1 ? fold_cost : 0);
+    const index_t per_vector =
+        each * runs * loops.volume(loops.kept, loops.rank - 1) + (width > 1 ? fold_cost : 0);
     const index_t cost = per_vector * vectors * loops.volume(0, loops.kept) / results;
     if (cost >= least) continue;
     least = cost;
-    while (tile.chains * vectors < sums_in_flight && 2 * tile.chains * vectors <= most_sums && 4 * tile.chains <= runs) tile.chains *= 2;
+    while (tile.chains * vectors < sums_in_flight && 2 * tile.chains * vectors <= most_sums &&
+           4 * tile.chains <= runs)
+      tile.chains *= 2;
     tile.unrolled = runs <= most_unrolled_whole ? static_cast<int>(runs) : tile.chains;
     best = tile;
   }

@@ -44,6 +44,7 @@ WEFT_BUILDS auto hold_operand(X&& x) {
   }
 }
 
+/// A node of an elementwise op, whose number operands take the type of the others.
 template <class Op, std::size_t... Position, class... Operands>
 WEFT_BUILDS auto elementwise_at(Op op, std::index_sequence<Position...>, Operands&&... operands) {
   using types = promotion<Op::rule, Operands...>;
@@ -52,11 +53,20 @@ WEFT_BUILDS auto elementwise_at(Op op, std::index_sequence<Position...>, Operand
                        std::forward<Operands>(operands))...);
 }
 
+template <class X>
+using shaped_like = std::conditional_t<number<X>, scalar<float>, std::remove_cvref_t<X>>;
+
 /// A node of an elementwise op, whose number operands take the type of the others.
 template <class Op, class... Operands>
-WEFT_BUILDS auto elementwise(Op op, Operands&&... operands) {
-  return elementwise_at(std::move(op), std::index_sequence_for<Operands...>{},
-                        std::forward<Operands>(operands)...);
+WEFT_BUILDS auto elementwise([[maybe_unused]] Op op, [[maybe_unused]] Operands&&... operands) {
+  // `node_from` would find this too, with a longer error.
+  if constexpr (misfits<Op, shaped_like<Operands>...>) {
+    misfit<describe_misfit<Op, shaped_like<Operands>...>()>{};
+    return invalid{};
+  } else {
+    return elementwise_at(std::move(op), std::index_sequence_for<Operands...>{},
+                          std::forward<Operands>(operands)...);
+  }
 }
 
 }  // namespace WEFT_BUILD
@@ -79,13 +89,13 @@ inline namespace WEFT_BUILD {
 #define WEFT_OP(function, rule, cost, parameters, ...)                                          \
   template <class... Operands>                                                                  \
     requires(sizeof...(Operands) == function##_op::arity && (detail::subject<Operands> || ...)) \
-  WEFT_BUILDS auto function(Operands&&... operands) {                                                       \
+  WEFT_BUILDS auto function(Operands&&... operands) {                                           \
     WEFT_REQUIRE_TYPES(#function, typing::rule, Operands...)                                    \
     return detail::elementwise(function##_op{}, std::forward<Operands>(operands)...);           \
   }                                                                                             \
   template <class... Operands>                                                                  \
     requires(sizeof...(Operands) + 1 == function##_op::arity)                                   \
-  WEFT_BUILDS auto function(const Operands&... operands) {                                                  \
+  WEFT_BUILDS auto function(const Operands&... operands) {                                      \
     return WEFT_ADAPT(function, operands...);                                                   \
   }
 #define WEFT_FUNCTIONS_ONLY
@@ -105,7 +115,7 @@ WEFT_BUILDS auto cast() {
 #define WEFT_OPERATOR(symbol, function)                            \
   template <class A, class B>                                      \
     requires expression<A> || expression<B>                        \
-  WEFT_BUILDS auto operator symbol(A&& a, B&& b) {                             \
+  WEFT_BUILDS auto operator symbol(A&& a, B&& b) {                 \
     return weft::function(std::forward<A>(a), std::forward<B>(b)); \
   }
 

@@ -25,7 +25,7 @@ inline namespace WEFT_BUILD {
 
 /// Throws for parameters that do not suit this shape, and for vectors that do not broadcast to it.
 constexpr channel_axis channels_of(const batch_norm_params& parameters, shape_span x,
-                         std::initializer_list<shape_span> vectors = {}) {
+                                   std::initializer_list<shape_span> vectors = {}) {
   constexpr std::string_view who = "batch_norm";
   check_epsilon(who, parameters.epsilon);
   if (!is_finite_number(parameters.momentum)) {
@@ -72,8 +72,8 @@ struct batch_norm_op {
   }
 
   template <class X, class Scale, class Bias, class Mean, class Variance>
-  WEFT_PER_BUILD constexpr auto expand(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
-                             const Variance& variance) const {
+  WEFT_PER_BUILD constexpr auto expand(const X& x, const Scale& scale, const Bias& bias,
+                                       const Mean& mean, const Variance& variance) const {
     const detail::channel_axis at = detail::channels_of(parameters, x.shape());
     const auto along = [&](const auto& entries) {
       return detail::along<X::rank, true>(entries, at.axis, at.channels);
@@ -149,9 +149,10 @@ inline namespace WEFT_BUILD {
 
 /// `(x - mean) / sqrt(variance + epsilon) * scale + bias` for each channel. The four vectors
 /// broadcast to the channels, and may be numbers. If `x` is ragged, padding comes out as 0.
-template <detail::subject X, class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
+template <detail::subject X, class Scale, class Bias, class Mean, class Variance,
+          detail::given<batch_norm_params> Parameters = batch_norm_params>
 WEFT_BUILDS auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
-                const Variance& variance, const Parameters& parameters) {
+                            const Variance& variance, const Parameters& parameters) {
   const auto held = [](const auto& v) {
     return detail::hold_as<detail::real_t<X>>("batch_norm", v);
   };
@@ -160,39 +161,43 @@ WEFT_BUILDS auto batch_norm(const X& x, const Scale& scale, const Bias& bias, co
   WEFT_REQUIRE(
       rank_of<X> >= 1 && (rank_of<Scale> | rank_of<Bias> | rank_of<Mean> | rank_of<Variance>) <= 1,
       "batch_norm: x needs rank 1 or more, and the other operands rank 0 or 1; use reshape.")
-  return make_node(detail::op_with<batch_norm_op>(parameters), x, held(scale), held(bias), held(mean),
-                   held(variance));
+  return make_node(detail::op_with<batch_norm_op>(parameters), x, held(scale), held(bias),
+                   held(mean), held(variance));
 }
 
 /// Normalizes with the batch's statistics, and gives `momentum * old + (1 - momentum) * batch` as
 /// the new running ones. A channel with no live element keeps its old ones.
-template <detail::subject X, class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
+template <detail::subject X, class Scale, class Bias, class Mean, class Variance,
+          detail::given<batch_norm_params> Parameters = batch_norm_params>
 WEFT_BUILDS auto batch_norm(const X& x, const Scale& scale, const Bias& bias, const Mean& mean,
-                const Variance& variance, const Parameters& parameters, training_t) {
+                            const Variance& variance, const Parameters& parameters, training_t) {
   const auto checked = weft::batch_norm(x, scale, bias, mean, variance, parameters);
   if constexpr (detail::any_invalid<decltype(checked)>) {
     return batch_norm_outputs<detail::invalid, detail::invalid, detail::invalid>{};
   } else {
-    auto out = make_node(detail::op_with<batch_norm_training_op>(parameters), x, checked.template child<1>(),
-                         checked.template child<2>());
-    auto new_mean =
-        make_node(detail::op_with<running_statistic_op<false>>(parameters), x, checked.template child<3>());
-    auto new_variance =
-        make_node(detail::op_with<running_statistic_op<true>>(parameters), x, checked.template child<4>());
+    auto out = make_node(detail::op_with<batch_norm_training_op>(parameters), x,
+                         checked.template child<1>(), checked.template child<2>());
+    auto new_mean = make_node(detail::op_with<running_statistic_op<false>>(parameters), x,
+                              checked.template child<3>());
+    auto new_variance = make_node(detail::op_with<running_statistic_op<true>>(parameters), x,
+                                  checked.template child<4>());
     return batch_norm_outputs<decltype(out), decltype(new_mean), decltype(new_variance)>{
         out, new_mean, new_variance};
   }
 }
 
-template <class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
-WEFT_BUILDS auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean, const Variance& variance,
-                const Parameters& parameters) {
+template <class Scale, class Bias, class Mean, class Variance,
+          detail::given<batch_norm_params> Parameters = batch_norm_params>
+WEFT_BUILDS auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean,
+                            const Variance& variance, const Parameters& parameters) {
   return WEFT_ADAPT(batch_norm, scale, bias, mean, variance, parameters);
 }
 
-template <class Scale, class Bias, class Mean, class Variance, detail::given<batch_norm_params> Parameters = batch_norm_params>
-WEFT_BUILDS auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean, const Variance& variance,
-                const Parameters& parameters, training_t mode) {
+template <class Scale, class Bias, class Mean, class Variance,
+          detail::given<batch_norm_params> Parameters = batch_norm_params>
+WEFT_BUILDS auto batch_norm(const Scale& scale, const Bias& bias, const Mean& mean,
+                            const Variance& variance, const Parameters& parameters,
+                            training_t mode) {
   return WEFT_ADAPT(batch_norm, scale, bias, mean, variance, parameters, mode);
 }
 

@@ -38,12 +38,13 @@ constexpr grouping channel_groups(const group_norm_params& parameters, shape_spa
   return groups;
 }
 
-constexpr void check_group_affine(const group_norm_params& parameters, shape_span x, std::string_view which,
-                        shape_span entries) {
+constexpr void check_group_affine(const group_norm_params& parameters, shape_span x,
+                                  std::string_view which, shape_span entries) {
   constexpr std::string_view who = "group_norm";
   const index_t channels =
       x[static_cast<std::size_t>(checked_axis(who, parameters.axis, x.size()))];
-  if (entries.empty() || may_equal(entries[0], channels) || entries[0] == parameters.num_groups) return;
+  if (entries.empty() || may_equal(entries[0], channels) || entries[0] == parameters.num_groups)
+    return;
   fail(who, which, " has shape ", entries, "; it needs one entry for each of the ", channels,
        " channels or of the ", parameters.num_groups, " groups");
 }
@@ -53,11 +54,14 @@ constexpr void check_group_affine(const group_norm_params& parameters, shape_spa
 
 struct group_norm_op {
   static constexpr std::string_view name = "group_norm";
-  static constexpr std::string_view needs = "num_groups must divide the channels, and gamma and beta need an entry for each channel or each group";
+  static constexpr std::string_view needs =
+      "num_groups must divide the channels, and gamma and beta need an entry for each channel or "
+      "each group";
   group_norm_params parameters;
 
   template <class X, class Gamma, class Beta>
-  constexpr layout<detail::real_t<X>, X::rank> infer(const X& x, const Gamma& gamma, const Beta& beta) const {
+  constexpr layout<detail::real_t<X>, X::rank> infer(const X& x, const Gamma& gamma,
+                                                     const Beta& beta) const {
     detail::channel_groups(parameters, x.shape());
     detail::check_group_affine(parameters, x.shape(), "gamma", gamma.shape());
     detail::check_group_affine(parameters, x.shape(), "beta", beta.shape());
@@ -121,21 +125,23 @@ inline namespace WEFT_BUILD {
 /// `(x - mean) / sqrt(variance + eps) * gamma + beta` within each sample's groups of channels.
 /// `gamma` and `beta` are numbers, or have an entry for each channel or each group.
 /// If `x` is ragged, padding is left out of the statistics and comes out as 0.
-template <detail::subject X, class Gamma, class Beta, detail::given<group_norm_params> Parameters = group_norm_params>
+template <detail::subject X, class Gamma, class Beta,
+          detail::given<group_norm_params> Parameters = group_norm_params>
 WEFT_BUILDS auto group_norm(const X& x, const Gamma& gamma, const Beta& beta,
-                const Parameters& parameters) {
+                            const Parameters& parameters) {
   using T = detail::real_t<X>;
   WEFT_REQUIRE_REAL("group_norm", detail::dense_t<X>)
   WEFT_REQUIRE_REAL("group_norm", detail::dense_t<X>, Gamma, Beta)
   WEFT_REQUIRE(rank_of<X> >= 2 && rank_of<Gamma> <= 1 && rank_of<Beta> <= 1,
                "group_norm: x needs rank 2 or more, and gamma and beta rank 0 or 1; use reshape.")
-  return make_node(detail::op_with<group_norm_op>(parameters), x, detail::hold_as<T>("group_norm", gamma),
-                   detail::hold_as<T>("group_norm", beta));
+  return make_node(detail::op_with<group_norm_op>(parameters), x,
+                   detail::hold_as<T>("group_norm", gamma), detail::hold_as<T>("group_norm", beta));
 }
 
-template <detail::subject X, class Gamma, class Beta, detail::given<group_norm_params> Parameters = group_norm_params>
+template <detail::subject X, class Gamma, class Beta,
+          detail::given<group_norm_params> Parameters = group_norm_params>
 WEFT_BUILDS auto group_norm(const X& x, const Gamma& gamma, const Beta& beta,
-                const Parameters& parameters, output_mean_var_t) {
+                            const Parameters& parameters, output_mean_var_t) {
   auto out = weft::group_norm(x, gamma, beta, parameters);
   if constexpr (detail::any_invalid<decltype(out)>) {
     return group_norm_outputs<detail::invalid, detail::invalid, detail::invalid>{};
@@ -154,7 +160,7 @@ WEFT_BUILDS auto group_norm(const Gamma& gamma, const Beta& beta, const Paramete
 
 template <class Gamma, class Beta, detail::given<group_norm_params> Parameters = group_norm_params>
 WEFT_BUILDS auto group_norm(const Gamma& gamma, const Beta& beta, const Parameters& parameters,
-                output_mean_var_t outputs) {
+                            output_mean_var_t outputs) {
   return WEFT_ADAPT(group_norm, gamma, beta, parameters, outputs);
 }
 

@@ -14,8 +14,8 @@ namespace detail {
 inline namespace WEFT_BUILD {
 
 /// Throws for bad parameters, and for weights that do not broadcast to the normalized axes.
-constexpr grouping trailing_axes(std::string_view who, const layer_norm_params& parameters, shape_span x,
-                       std::initializer_list<shape_span> weights = {}) {
+constexpr grouping trailing_axes(std::string_view who, const layer_norm_params& parameters,
+                                 shape_span x, std::initializer_list<shape_span> weights = {}) {
   check_epsilon(who, parameters.eps);
   const int axis = checked_axis(who, parameters.axis, x.size());
   const shape_span normalized = x.subspan(static_cast<std::size_t>(axis));
@@ -41,7 +41,8 @@ struct layer_norm_op {
   layer_norm_params parameters;
 
   template <class X, class Gamma, class Beta>
-  constexpr layout<detail::real_t<X>, X::rank> infer(const X& x, const Gamma& gamma, const Beta& beta) const {
+  constexpr layout<detail::real_t<X>, X::rank> infer(const X& x, const Gamma& gamma,
+                                                     const Beta& beta) const {
     detail::trailing_axes(name, parameters, x.shape(), {gamma.shape(), beta.shape()});
     return {x.shape()};
   }
@@ -78,16 +79,17 @@ struct rms_norm_op {
 inline namespace WEFT_BUILD {
 
 /// `(x - mean) / sqrt(variance + eps) * gamma + beta`. `gamma` and `beta` may be numbers.
-template <detail::subject X, class Gamma, class Beta, detail::given<layer_norm_params> Parameters = layer_norm_params>
+template <detail::subject X, class Gamma, class Beta,
+          detail::given<layer_norm_params> Parameters = layer_norm_params>
 WEFT_BUILDS auto layer_norm(const X& x, const Gamma& gamma, const Beta& beta,
-                const Parameters& parameters) {
+                            const Parameters& parameters) {
   using T = detail::real_t<X>;
   WEFT_REQUIRE_REAL("layer_norm", detail::dense_t<X>)
   WEFT_REQUIRE_REAL("layer_norm", detail::dense_t<X>, Gamma, Beta)
   WEFT_REQUIRE(rank_of<X> >= std::max({std::size_t{1}, rank_of<Gamma>, rank_of<Beta>}),
                "layer_norm: x needs rank 1 or more, and no less than gamma and beta; use reshape.")
-  return make_node(detail::op_with<layer_norm_op>(parameters), x, detail::hold_as<T>("layer_norm", gamma),
-                   detail::hold_as<T>("layer_norm", beta));
+  return make_node(detail::op_with<layer_norm_op>(parameters), x,
+                   detail::hold_as<T>("layer_norm", gamma), detail::hold_as<T>("layer_norm", beta));
 }
 
 template <class Gamma, class Beta, detail::given<layer_norm_params> Parameters = layer_norm_params>
@@ -98,7 +100,8 @@ WEFT_BUILDS auto layer_norm(const Gamma& gamma, const Beta& beta, const Paramete
 WEFT_DEFAULT_PARAMETERS(layer_norm, layer_norm_params, 3)
 
 /// `x / sqrt(mean(x * x) + eps) * gamma`. `gamma` may be a number.
-template <detail::subject X, class Gamma, detail::given<layer_norm_params> Parameters = layer_norm_params>
+template <detail::subject X, class Gamma,
+          detail::given<layer_norm_params> Parameters = layer_norm_params>
 WEFT_BUILDS auto rms_norm(const X& x, const Gamma& gamma, const Parameters& parameters) {
   WEFT_REQUIRE_REAL("rms_norm", detail::dense_t<X>)
   WEFT_REQUIRE_REAL("rms_norm", detail::dense_t<X>, Gamma)

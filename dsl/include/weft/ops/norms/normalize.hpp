@@ -61,13 +61,12 @@ struct field_op : view_op<false> {
 
   template <class Context>
   WEFT_PER_BUILD constexpr operand lower(const Context&, const operand& fields) const {
-  operand result = picked(fields, 0, static_cast<index_t>(which));
-  for (int axis = 0; axis < widths.rank(); ++axis) {
-    if (widths[axis] > 1) result = spread(result, axis, widths[axis]);
+    operand result = picked(fields, 0, static_cast<index_t>(which));
+    for (int axis = 0; axis < widths.rank(); ++axis) {
+      if (widths[axis] > 1) result = spread(result, axis, widths[axis]);
+    }
+    return result;
   }
-  return result;
-}
-
 };
 
 /// Lays a vector along one axis. If it is shorter, each of its entries covers a run of channels.
@@ -88,11 +87,11 @@ struct along_op : view_op<false> {
 
   template <class Context>
   WEFT_PER_BUILD constexpr operand lower(const Context& context, const operand& entries) const {
-  dims shape(context.shape);
-  shape[axis] = volume(entries.shape);
-  return spread(add_reshape(context.into, entries, shape), axis,
-                channels / std::max<index_t>(shape[axis], 1));
-}
+    dims shape(context.shape);
+    shape[axis] = volume(entries.shape);
+    return spread(add_reshape(context.into, entries, shape), axis,
+                  channels / std::max<index_t>(shape[axis], 1));
+  }
 };
 
 inline namespace WEFT_BUILD {
@@ -127,7 +126,8 @@ constexpr auto along(const Entries& entries, int axis, index_t channels) {
 
 /// Throws if `epsilon` is negative or NaN.
 constexpr void check_epsilon(std::string_view who, double epsilon) {
-  if (is_nan_number(epsilon) || epsilon < 0) fail(who, "eps is ", epsilon, "; epsilon must be 0 or more");
+  if (is_nan_number(epsilon) || epsilon < 0)
+    fail(who, "eps is ", epsilon, "; epsilon must be 0 or more");
 }
 
 }  // namespace WEFT_BUILD

@@ -38,7 +38,8 @@ struct sequence_mask_op {
   sequence_mask_params parameters;
 
   template <class X, class Lengths>
-  constexpr layout<compute_t<element_of<X>>, X::rank> infer(const X& x, const Lengths& lengths) const {
+  constexpr layout<compute_t<element_of<X>>, X::rank> infer(const X& x,
+                                                            const Lengths& lengths) const {
     detail::checked_axis(name, parameters.axis, X::rank);
     if (parameters.use_sequence_length) {
       detail::check_lengths(name, x.shape(), lengths.shape(), parameters.axis);
@@ -49,13 +50,13 @@ struct sequence_mask_op {
 
   template <class Context>
   WEFT_PER_BUILD constexpr detail::operand lower(const Context& context, const detail::operand& x,
-                        const detail::operand& lengths) const {
-  const detail::padded_operand values = add_conversion(context.into, x, context.type);
-  if (!parameters.use_sequence_length) return values;
-  const int axis = detail::checked_axis(name, parameters.axis, context.shape.size());
-  return add_mask(context.into, add_padding(context.into, name, values, lengths, axis),
-                  parameters.value);
-}
+                                                 const detail::operand& lengths) const {
+    const detail::padded_operand values = add_conversion(context.into, x, context.type);
+    if (!parameters.use_sequence_length) return values;
+    const int axis = detail::checked_axis(name, parameters.axis, context.shape.size());
+    return add_mask(context.into, add_padding(context.into, name, values, lengths, axis),
+                    parameters.value);
+  }
 };
 
 struct ragged_op : view_op<false> {
@@ -72,11 +73,12 @@ struct ragged_op : view_op<false> {
   }
 
   template <class Context>
-  WEFT_PER_BUILD constexpr detail::padded_operand lower(const Context& context, const detail::padded_operand& x,
-                               const detail::operand& lengths) const {
-  const int axis = detail::checked_axis(name, parameters.axis, context.shape.size());
-  return add_padding(context.into, name, x, lengths, axis);
-}
+  WEFT_PER_BUILD constexpr detail::padded_operand lower(const Context& context,
+                                                        const detail::padded_operand& x,
+                                                        const detail::operand& lengths) const {
+    const int axis = detail::checked_axis(name, parameters.axis, context.shape.size());
+    return add_padding(context.into, name, x, lengths, axis);
+  }
 
   /// Throws if `inner` is ragged on this axis already.
   template <class X>
@@ -102,10 +104,10 @@ struct causal_op : view_op<false> {
 
   template <class Context>
   WEFT_PER_BUILD static constexpr detail::padded_operand lower(const Context& context,
-                                      const detail::padded_operand& x,
-                                      const detail::operand& offset) {
-  return add_padding(context.into, name, x, offset, x.rank() - 1);
-}
+                                                               const detail::padded_operand& x,
+                                                               const detail::operand& offset) {
+    return add_padding(context.into, name, x, offset, x.rank() - 1);
+  }
 };
 
 /// Zeros where `causal` has padding.
@@ -118,12 +120,13 @@ struct causal_mask_op {
   }
 
   template <class Context>
-  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context, const detail::operand& x,
-                               const detail::operand& offset) {
-  return add_mask(context.into,
-                  causal_op::lower(context, add_conversion(context.into, x, context.type), offset),
-                  0);
-}
+  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context,
+                                                        const detail::operand& x,
+                                                        const detail::operand& offset) {
+    return add_mask(
+        context.into,
+        causal_op::lower(context, add_conversion(context.into, x, context.type), offset), 0);
+  }
 };
 
 namespace detail {
@@ -133,16 +136,17 @@ inline constexpr bool is_causal = false;
 
 template <class Op, class X, class Lengths>
   requires ragged_operand<node<Op, X, Lengths>>
-inline constexpr bool is_causal<node<Op, X, Lengths>> = std::derived_from<Op, causal_op> || is_causal<X>;
+inline constexpr bool is_causal<node<Op, X, Lengths>> =
+    std::derived_from<Op, causal_op> || is_causal<X>;
 
 }  // namespace detail
 
 inline namespace WEFT_BUILD {
 
 /// `x` where the position on `axis` is below its sample's length, and `value` elsewhere.
-template <detail::subject X, class Lengths, detail::given<sequence_mask_params> Parameters = sequence_mask_params>
-WEFT_BUILDS auto sequence_mask(const X& x, const Lengths& lengths,
-                   const Parameters& parameters) {
+template <detail::subject X, class Lengths,
+          detail::given<sequence_mask_params> Parameters = sequence_mask_params>
+WEFT_BUILDS auto sequence_mask(const X& x, const Lengths& lengths, const Parameters& parameters) {
   WEFT_REQUIRE_OPERANDS("sequence_mask", X)
   WEFT_REQUIRE_OPERANDS("sequence_mask", Lengths)
   WEFT_REQUIRE(rank_of<X> >= 2 && rank_of<Lengths> == 1,

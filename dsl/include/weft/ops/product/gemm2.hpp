@@ -36,7 +36,8 @@ constexpr dims matrix_shape(shape_span shape, int rank, int rows, bool transpose
 }
 
 /// `x` in the form [batch..., rows, columns] that `add_product` takes.
-constexpr padded_operand as_matrices(padded_operand x, const dims& batch, int rows, bool transposed) {
+constexpr padded_operand as_matrices(padded_operand x, const dims& batch, int rows,
+                                     bool transposed) {
   const int rank = batch.rank() + 2;
   const int added = rank - x.rank();
   operand& dense = x;
@@ -63,10 +64,12 @@ constexpr padded_operand as_matrices(padded_operand x, const dims& batch, int ro
 
 struct gemm2_op {
   static constexpr std::string_view name = "gemm2";
-  static constexpr std::string_view needs = "the inner extents must be equal, and batch axes must broadcast";
+  static constexpr std::string_view needs =
+      "the inner extents must be equal, and batch axes must broadcast";
   gemm2_params parameters;
 
-  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span a, detail::shape_span b) const {
+  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span a,
+                                                  detail::shape_span b) const {
     using namespace detail;
     const std::size_t axes = std::max(a.size(), b.size());
     const int rank = static_cast<int>(axes);
@@ -93,14 +96,16 @@ struct gemm2_op {
   }
 
   template <class A, class B>
-  constexpr layout<detail::real_t<A, B>, std::max(A::rank, B::rank)> infer(const A& a, const B& b) const {
+  constexpr layout<detail::real_t<A, B>, std::max(A::rank, B::rank)> infer(const A& a,
+                                                                           const B& b) const {
     detail::number_as<detail::real_t<A, B>>(name, parameters.alpha);
     return {detail::to_array<std::max(A::rank, B::rank)>(shape_for(a.shape(), b.shape()))};
   }
 
   template <class Context>
-  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context, const detail::padded_operand& a,
-                                  const detail::padded_operand& b) const {
+  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context,
+                                                 const detail::padded_operand& a,
+                                                 const detail::padded_operand& b) const {
     using namespace detail;
     const int rank = static_cast<int>(context.shape.size());
     const int rows = checked_axis(name, parameters.axis, context.shape.size());
@@ -148,7 +153,8 @@ WEFT_BUILDS auto gemm2(const A& a, const B& b, const Parameters& parameters) {
   WEFT_REQUIRE(rank_of<A> >= 2 && rank_of<B> >= 2,
                "gemm2: both operands need rank 2 or more; reshape a vector to [1, n] or [n, 1].")
   if constexpr (detail::stays_causal<A>) {
-    return make_node(detail::op_with<gemm2_op>(parameters), padded_like(a, a.template child<0>()), b);
+    return make_node(detail::op_with<gemm2_op>(parameters), padded_like(a, a.template child<0>()),
+                     b);
   } else {
     return make_node(detail::op_with<gemm2_op>(parameters), a, b);
   }

@@ -140,14 +140,16 @@ struct reduce_op {
 
  private:
   template <class Context>
-  WEFT_PER_BUILD constexpr auto statistic_for(const Context& context, [[maybe_unused]] dtype read) const {
+  WEFT_PER_BUILD constexpr auto statistic_for(const Context& context,
+                                              [[maybe_unused]] dtype read) const {
     if constexpr (statistic_of<Statistic, T>) {
       using types = detail::statistic_types<Statistic, T>;
-      return detail::statistic{.name = name,
-              .arithmetic = detail::accumulator_for<types>(context.into, statistic),
-              .reads = dtype_of<T>,
-              .result = context.type,
-              .scalar = true};
+      return detail::statistic{
+          .name = name,
+          .arithmetic = detail::accumulator_for<types>(context.into, statistic),
+          .reads = dtype_of<T>,
+          .result = context.type,
+          .scalar = true};
     } else {
       return detail::statistic_in<traits::pools::value>(context, read);
     }
@@ -159,14 +161,17 @@ namespace detail {
 inline namespace WEFT_BUILD {
 
 template <class Statistic, class X, std::size_t Count, std::same_as<keepdims_t>... Keep>
-WEFT_BUILDS auto reduce_node(const Statistic& rules, const X& x, const axis_list<Count>& over, Keep...) {
+WEFT_BUILDS auto reduce_node(const Statistic& rules, const X& x, const axis_list<Count>& over,
+                             Keep...) {
   using op = reduce_op<Statistic, compute_t<element_of<X>>, Count, (sizeof...(Keep) > 0)>;
   return make_node(op{{over.values}, rules}, x);
 }
 
 template <class Statistic, class X, auto Over, std::same_as<keepdims_t>... Keep>
-WEFT_BUILDS auto reduce_node([[maybe_unused]] const Statistic& rules, const X& x, known_t<Over>, Keep... keep) {
-  using op = reduce_op<Statistic, compute_t<element_of<X>>, Over.values.size(), (sizeof...(keep) > 0)>;
+WEFT_BUILDS auto reduce_node([[maybe_unused]] const Statistic& rules, const X& x, known_t<Over>,
+                             Keep... keep) {
+  using op =
+      reduce_op<Statistic, compute_t<element_of<X>>, Over.values.size(), (sizeof...(keep) > 0)>;
   if constexpr (knows_extents<X> && requires { typename op::traits::pools; }) {
     return make_node(known<op{{Over.values}, {}}>, x);
   } else {
@@ -215,14 +220,14 @@ inline namespace WEFT_BUILD {
 #define WEFT_REDUCTION(function, rule)                                                   \
   template <detail::subject X, detail::reduction_option... Options>                      \
     requires(!detail::reduction_option<X>)                                               \
-  WEFT_BUILDS auto function(const X& x, const Options&... options) {                                 \
+  WEFT_BUILDS auto function(const X& x, const Options&... options) {                     \
     WEFT_REQUIRE_TYPES(#function, typing::rule, detail::dense_t<X>)                      \
     WEFT_REQUIRE(detail::axis_count<Options...> <= rank_of<X>,                           \
                  #function ": there are more axes than the operand has; name fewer.")    \
     return detail::reduce_node(builtin_statistic<reduction::function>{}, x, options...); \
   }                                                                                      \
   template <detail::reduction_option... Options>                                         \
-  WEFT_BUILDS auto function(const Options&... options) {                                             \
+  WEFT_BUILDS auto function(const Options&... options) {                                 \
     return WEFT_ADAPT(function, options...);                                             \
   }
 

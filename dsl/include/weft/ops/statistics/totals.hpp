@@ -69,14 +69,15 @@ auto arrays_in(const Arrays& arrays) {
 
 template <class Op, class... Arrays>
 auto total_node(const Op& op, const Arrays&... arrays) {
-  return std::apply([&]<class... Children>(Children... children) {
-    if constexpr ((is_list<Children> || ...)) {
-      return node_from(typename plain_op<Op>::type(op), std::move(children)...);
-    } else {
-      return make_node(op, std::move(children)...);
-    }
-  },
-                    std::tuple_cat(arrays_in(arrays)...));
+  return std::apply(
+      [&]<class... Children>(Children... children) {
+        if constexpr ((is_list<Children> || ...)) {
+          return node_from(typename plain_op<Op>::type(op), std::move(children)...);
+        } else {
+          return make_node(op, std::move(children)...);
+        }
+      },
+      std::tuple_cat(arrays_in(arrays)...));
 }
 
 template <class Child>
@@ -99,8 +100,10 @@ operand lower_total(const lowering& context, const Operands&... arrays) {
 }
 
 template <summary Kind, class... Operands>
-constexpr operand lower_total(const basic_lowering<routine_builder>& context, const Operands&... arrays) {
-  return add_total(context.into, std::array{operand(arrays)...}, statistic_in<Kind>(context, context.type));
+constexpr operand lower_total(const basic_lowering<routine_builder>& context,
+                              const Operands&... arrays) {
+  return add_total(context.into, std::array{operand(arrays)...},
+                   statistic_in<Kind>(context, context.type));
 }
 
 constexpr grouping one_group(std::size_t rank) {

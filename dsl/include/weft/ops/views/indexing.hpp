@@ -15,17 +15,18 @@ struct gather_op {
   static constexpr std::string_view name = "gather";
   gather_params parameters;
 
-  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span table, detail::shape_span indices) const {
- using namespace detail;
-  int axis = checked_axis(name, parameters.axis, table.size());
-  dims shape(table);
-  const index_t entries = shape.erase(axis);
-  for (const index_t extent : indices) shape.insert(axis++, extent);
-  dims choices = shape;
-  choices.push_back(entries);
-  checked_volume(name, choices);
-  return shape;
-}
+  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span table,
+                                                  detail::shape_span indices) const {
+    using namespace detail;
+    int axis = checked_axis(name, parameters.axis, table.size());
+    dims shape(table);
+    const index_t entries = shape.erase(axis);
+    for (const index_t extent : indices) shape.insert(axis++, extent);
+    dims choices = shape;
+    choices.push_back(entries);
+    checked_volume(name, choices);
+    return shape;
+  }
 
   template <class Table, class Indices>
   constexpr auto infer(const Table& table, const Indices& indices) const {
@@ -35,12 +36,14 @@ struct gather_op {
   }
 
   template <class Context>
-  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context, const detail::operand& table,
-                        const detail::operand& indices) const {
- using namespace detail;
-  const int axis = checked_axis(name, parameters.axis, static_cast<std::size_t>(table.rank()));
-  return add_conversion(context.into, add_gather(context.into, table, indices, axis), context.type);
-}
+  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context,
+                                                 const detail::operand& table,
+                                                 const detail::operand& indices) const {
+    using namespace detail;
+    const int axis = checked_axis(name, parameters.axis, static_cast<std::size_t>(table.rank()));
+    return add_conversion(context.into, add_gather(context.into, table, indices, axis),
+                          context.type);
+  }
 };
 
 struct concat_params {
@@ -52,24 +55,25 @@ struct concat_op {
   static constexpr std::string_view needs = "they may differ only on the axis that is joined";
   concat_params parameters;
 
-  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span a, detail::shape_span b) const {
- using namespace detail;
-  const int axis = checked_axis(name, parameters.axis, a.size());
-  dims shape(a);
-  const dims other(b);
-  for (int each = 0; each < shape.rank(); ++each) {
-    const bool is_unknown = is_dynamic(shape[each]) || is_dynamic(other[each]);
-    if (each == axis) {
-      shape[axis] = is_unknown ? dynamic : shape[axis] + other[axis];
-    } else if (may_equal(shape[each], other[each])) {
-      shape[each] = std::max(shape[each], other[each]);
-    } else {
-      fail(name, "shapes ", a, " and ", b, " may differ only on axis ", parameters.axis);
+  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span a,
+                                                  detail::shape_span b) const {
+    using namespace detail;
+    const int axis = checked_axis(name, parameters.axis, a.size());
+    dims shape(a);
+    const dims other(b);
+    for (int each = 0; each < shape.rank(); ++each) {
+      const bool is_unknown = is_dynamic(shape[each]) || is_dynamic(other[each]);
+      if (each == axis) {
+        shape[axis] = is_unknown ? dynamic : shape[axis] + other[axis];
+      } else if (may_equal(shape[each], other[each])) {
+        shape[each] = std::max(shape[each], other[each]);
+      } else {
+        fail(name, "shapes ", a, " and ", b, " may differ only on axis ", parameters.axis);
+      }
     }
+    checked_volume(name, shape);
+    return shape;
   }
-  checked_volume(name, shape);
-  return shape;
-}
 
   template <class A, class B>
   constexpr auto infer(const A& a, const B& b) const {
@@ -79,19 +83,21 @@ struct concat_op {
 
   template <class Context>
   WEFT_PER_BUILD constexpr detail::operand lower(const Context& context, const detail::operand& a,
-                        const detail::operand& b) const {
- using namespace detail;
-  const std::array<operand, 2> parts{add_conversion(context.into, a, context.type),
-                                     add_conversion(context.into, b, context.type)};
-  return add_concat(context.into, parts, checked_axis(name, parameters.axis, context.shape.size()));
-}
+                                                 const detail::operand& b) const {
+    using namespace detail;
+    const std::array<operand, 2> parts{add_conversion(context.into, a, context.type),
+                                       add_conversion(context.into, b, context.type)};
+    return add_concat(context.into, parts,
+                      checked_axis(name, parameters.axis, context.shape.size()));
+  }
 };
 
 inline namespace WEFT_BUILD {
 
 /// The entries of `table` on `axis` that `indices` name; that axis gives way to those of `indices`.
 /// An index outside the table, a negative one included, throws at the start of a run.
-template <detail::subject Table, class Indices, detail::given<gather_params> Parameters = gather_params>
+template <detail::subject Table, class Indices,
+          detail::given<gather_params> Parameters = gather_params>
 WEFT_BUILDS auto gather(const Table& table, const Indices& indices, const Parameters& parameters) {
   WEFT_REQUIRE_OPERANDS("gather", Table)
   WEFT_REQUIRE_OPERANDS("gather", Indices)

@@ -21,8 +21,10 @@ inline namespace WEFT_BUILD {
 template <index_t... Extents, detail::subject X>
 WEFT_BUILDS auto reshape(X&& x) {
   WEFT_REQUIRE_OPERANDS("reshape", X)
-  WEFT_REQUIRE(sizeof...(Extents) <= max_rank, "reshape: the rank can be at most 8; merge some axes.")
-  return detail::static_view<reshape_op<sizeof...(Extents)>{{}, {{Extents...}}}>(std::forward<X>(x));
+  WEFT_REQUIRE(sizeof...(Extents) <= max_rank,
+               "reshape: the rank can be at most 8; merge some axes.")
+  return detail::static_view<reshape_op<sizeof...(Extents)>{{}, {{Extents...}}}>(
+      std::forward<X>(x));
 }
 
 template <index_t First, index_t... Order, detail::subject X>
@@ -53,14 +55,15 @@ WEFT_BUILDS auto slice(X&& x) {
 template <index_t Axis, index_t Size, index_t Step = 1, detail::subject X>
 WEFT_BUILDS auto windows(X&& x) {
   WEFT_REQUIRE_OPERANDS("windows", X)
-  WEFT_REQUIRE(rank_of<X> < max_rank, "windows: the result would have more than 8 axes; merge some.")
+  WEFT_REQUIRE(rank_of<X> < max_rank,
+               "windows: the result would have more than 8 axes; merge some.")
   return detail::static_view<windows_op{{}, {Axis, Size, Step}}>(std::forward<X>(x));
 }
 
-#define WEFT_STATIC_ADAPTOR(function)                                                      \
-  template <index_t... Numbers>                                                            \
-  constexpr auto function() {                                                              \
-    return adaptor([](auto x) { return weft::function<Numbers...>(std::move(x)); });       \
+#define WEFT_STATIC_ADAPTOR(function)                                                \
+  template <index_t... Numbers>                                                      \
+  constexpr auto function() {                                                        \
+    return adaptor([](auto x) { return weft::function<Numbers...>(std::move(x)); }); \
   }
 
 WEFT_STATIC_ADAPTOR(reshape)

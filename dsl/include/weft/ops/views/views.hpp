@@ -60,7 +60,8 @@ struct reshape_op : view_op<> {
   }
 
   template <class Context>
-  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context, const detail::operand& x) {
+  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context,
+                                                        const detail::operand& x) {
     return add_reshape(context.into, x, context.shape);
   }
 };
@@ -104,7 +105,8 @@ struct broadcast_to_op : view_op<> {
   }
 
   template <class Context>
-  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context, const detail::operand& x) {
+  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context,
+                                                        const detail::operand& x) {
     return broadcast(x, context.shape);
   }
 };
@@ -122,20 +124,20 @@ struct slice_op : view_op<> {
     index_t count;
   };
   WEFT_PER_BUILD constexpr selection select(detail::shape_span shape) const {
- using namespace detail;
-  const int axis = checked_axis(name, parameters.axis, shape.size());
-  const index_t extent = shape[static_cast<std::size_t>(axis)];
-  if (parameters.step == 0) fail(name, "step is 0");
-  if (is_dynamic(extent)) return {axis, 0, dynamic};
-  const index_t step = std::clamp(parameters.step, -extent - 1, extent + 1);
-  const index_t lowest = step > 0 ? 0 : -1;
-  const auto clipped = [&](index_t position) {
-    return std::clamp(position < 0 ? position + extent : position, lowest, extent + lowest);
-  };
-  const index_t first = clipped(parameters.start);
-  const index_t distance = (clipped(parameters.stop) - first) * (step > 0 ? 1 : -1);
-  return {axis, first, ceil_div(std::max<index_t>(distance, 0), step > 0 ? step : -step)};
-}
+    using namespace detail;
+    const int axis = checked_axis(name, parameters.axis, shape.size());
+    const index_t extent = shape[static_cast<std::size_t>(axis)];
+    if (parameters.step == 0) fail(name, "step is 0");
+    if (is_dynamic(extent)) return {axis, 0, dynamic};
+    const index_t step = std::clamp(parameters.step, -extent - 1, extent + 1);
+    const index_t lowest = step > 0 ? 0 : -1;
+    const auto clipped = [&](index_t position) {
+      return std::clamp(position < 0 ? position + extent : position, lowest, extent + lowest);
+    };
+    const index_t first = clipped(parameters.start);
+    const index_t distance = (clipped(parameters.stop) - first) * (step > 0 ? 1 : -1);
+    return {axis, first, ceil_div(std::max<index_t>(distance, 0), step > 0 ? step : -step)};
+  }
 
   template <class X>
   constexpr layout<element_of<X>, X::rank> infer(const X& x) const {
@@ -147,9 +149,9 @@ struct slice_op : view_op<> {
 
   template <class Context>
   WEFT_PER_BUILD constexpr detail::operand lower(const Context&, const detail::operand& x) const {
-  const selection chosen = select(x.shape);
-  return sliced(x, chosen.axis, chosen.first, chosen.count, parameters.step);
-}
+    const selection chosen = select(x.shape);
+    return sliced(x, chosen.axis, chosen.first, chosen.count, parameters.step);
+  }
 };
 
 struct windows_op : view_op<> {
@@ -159,19 +161,19 @@ struct windows_op : view_op<> {
   } parameters;
 
   WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span shape) const {
- using namespace detail;
-  const auto [axis, size, step] = parameters;
-  dims result(shape);
-  index_t& extent = result[checked_axis(name, axis, shape.size())];
-  if (size < 1 || step < 1) fail(name, "size ", size, " and step ", step, " must be positive");
-  if (!is_dynamic(extent)) {
-    if (size > extent) fail(name, "size ", size, " exceeds axis ", axis, " of shape ", shape);
-    extent = (extent - size) / step + 1;
+    using namespace detail;
+    const auto [axis, size, step] = parameters;
+    dims result(shape);
+    index_t& extent = result[checked_axis(name, axis, shape.size())];
+    if (size < 1 || step < 1) fail(name, "size ", size, " and step ", step, " must be positive");
+    if (!is_dynamic(extent)) {
+      if (size > extent) fail(name, "size ", size, " exceeds axis ", axis, " of shape ", shape);
+      extent = (extent - size) / step + 1;
+    }
+    result.push_back(size);
+    checked_volume(name, result);
+    return result;
   }
-  result.push_back(size);
-  checked_volume(name, result);
-  return result;
-}
 
   template <class X>
   constexpr layout<element_of<X>, X::rank + 1> infer(const X& x) const {
@@ -179,12 +181,13 @@ struct windows_op : view_op<> {
   }
 
   template <class Context>
-  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context, const detail::operand& x) const {
- using namespace detail;
-  const int axis = checked_axis(name, parameters.axis, context.shape.size() - 1);
-  return windowed(x, axis, context.shape[static_cast<std::size_t>(axis)], parameters.size,
-                  parameters.step);
-}
+  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context,
+                                                 const detail::operand& x) const {
+    using namespace detail;
+    const int axis = checked_axis(name, parameters.axis, context.shape.size() - 1);
+    return windowed(x, axis, context.shape[static_cast<std::size_t>(axis)], parameters.size,
+                    parameters.step);
+  }
 };
 
 struct constant_op : view_op<false> {
@@ -196,7 +199,8 @@ struct constant_op : view_op<false> {
   }
 
   template <class Context>
-  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context, const detail::operand& x) {
+  WEFT_PER_BUILD static constexpr detail::operand lower(const Context& context,
+                                                        const detail::operand& x) {
     return add_constant(context.into, x);
   }
 };
@@ -237,7 +241,7 @@ constexpr auto broadcast_to(X&& x, const std::array<Integer, Rank>& shape) {
 /// Lets a view that takes an array of extents take braces too, and gives it adaptors.
 #define WEFT_BRACED_VIEW(function)                                        \
   template <class X, std::size_t Rank>                                    \
-  constexpr auto function(X&& x, const extent(&extents)[Rank]) {                    \
+  constexpr auto function(X&& x, const extent(&extents)[Rank]) {          \
     return weft::function(std::forward<X>(x), detail::to_shape(extents)); \
   }                                                                       \
   template <std::integral Integer, std::size_t Rank>                      \
