@@ -18,6 +18,8 @@ class builder {
   const value& operator[](value_id id) const { return graph_[id]; }
   const graph& so_far() const { return graph_; }
 
+  bool packs_constants() const { return use == purpose::run_often || use == purpose::explain; }
+
   /// A new stage, which `add` then takes.
   template <std::derived_from<stage> Stage, class... Arguments>
   Stage& make(Arguments&&... arguments) {

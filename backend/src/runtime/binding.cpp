@@ -2,7 +2,6 @@
 #include "runtime/binding.hpp"
 
 #include "schedule/steps.hpp"
-#include "support/overlap.hpp"
 
 #include <cstring>
 
@@ -105,6 +104,18 @@ void binding::rebind(const array_ref& old, const replacement& other) {
   }
   for (external& each : externals_) {
     if (each.moves) each = {each.id, each.data + distance, other.owner};
+  }
+  bind_ports();
+}
+
+void binding::move_memory(std::span<const address_range> from, std::span<const address_range> to) {
+  for (external& each : externals_) {
+    const auto address = reinterpret_cast<std::uintptr_t>(each.data);
+    for (std::size_t k = 0; k < from.size(); ++k) {
+      if (!from[k].meets({address, address + 1})) continue;
+      each.data = reinterpret_cast<std::byte*>(address - from[k].begin + to[k].begin);
+      break;
+    }
   }
   bind_ports();
 }

@@ -3,6 +3,7 @@
 
 #include "ir/task.hpp"
 #include "schedule/schedule.hpp"
+#include "support/overlap.hpp"
 
 #include <weft/backend/abi/plan.hpp>
 
@@ -18,6 +19,9 @@ class binding {
 
   /// Moves whatever the plan uses of `old`. Throws, and changes nothing, if it cannot.
   void rebind(const array_ref& old, const replacement& other);
+
+  /// Moves what lies in each range to the other of that index, unchecked.
+  void move_memory(std::span<const address_range> from, std::span<const address_range> to);
 
   const bound_port* ports() const { return ports_.data(); }
   std::byte* shared(index_t offset) const { return scratch_ + offset; }

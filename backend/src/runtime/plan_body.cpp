@@ -24,6 +24,8 @@ constexpr std::size_t usual_recorded_bytes = 1 << 20;
 // A plan of thousands of stages gets room for about one call of each.
 constexpr std::size_t least_recorded_bytes_per_stage = 256;
 
+constexpr index_t most_kept_scratch_bytes = 64 << 10;
+
 constexpr auto run_task = [](const stage& owner, const task& work) { owner.run(work); };
 
 graph build_graph(std::pmr::memory_resource* arena, const options& settings, purpose use,
@@ -32,13 +34,15 @@ graph build_graph(std::pmr::memory_resource* arena, const options& settings, pur
   builder into(arena, choose_target(settings.instruction_set), use);
   source(into);
   add_sink_stages(into);
-  return std::move(into).finish();
+  graph built = std::move(into).finish();
+  if (use == purpose::run_again) built.owners.clear();
+  return built;
 }
 
-bool is_worth_recording(const schedule& plan) {
+bool is_quick(const schedule& plan) {
   double cycles = 0;
   for (const pass& each : plan.passes) cycles += plan.cycles_of(each);
-  return is_on(mechanism::replay) && plan.threads() == 1 &&
+  return plan.threads() == 1 &&
          cycles < most_recorded_cycles_per_stage * static_cast<double>(plan.stages.size());
 }
 
@@ -61,8 +65,9 @@ plan_body::plan_body(const options& settings, purpose use, graph_source source,
   if (const int threads = schedule_.threads(); threads > 1) {
     shares_ = std::make_unique<share[]>(static_cast<std::size_t>(threads));
   }
-  if (use == purpose::run_often && is_worth_recording(schedule_)) prepare_recording();
-  if (use != purpose::run_once) pack_constants(use == purpose::explain);
+  const bool repeats = use == purpose::run_often || use == purpose::run_again;
+  if (repeats && is_on(mechanism::replay) && is_quick(schedule_)) prepare_recording();
+  if (use == purpose::run_often || use == purpose::explain) pack_constants(use == purpose::explain);
 }
 
 /// The options with a definite number of threads. Small work does not even ask the pool.
@@ -100,6 +105,12 @@ void plan_body::pack_constants(bool only_checks) {
 void plan_body::rebind(const array_ref& old, const replacement& other) {
   binding_.rebind(old, other);
   recording_.discard();
+}
+
+void plan_body::run_moved(std::span<const address_range> from, std::span<const address_range> to) {
+  binding_.move_memory(from, to);
+  recording_.discard();
+  for (const wave& each : schedule_.waves) run_wave(each, call_, run_task);
 }
 
 template <class Visit>
@@ -181,9 +192,11 @@ plan_ptr make_plan(const options& settings, purpose use, graph_source source) {
   return plan_ptr(new plan_body(settings, use, source));
 }
 
-void run_once(const options& settings, graph_source source) {
+bool run_once(const options& settings, graph_source source) {
   alignas(64) std::byte memory[stack_bytes];
-  plan_body(settings, purpose::run_once, source, memory).run();
+  plan_body body(settings, purpose::run_once, source, memory);
+  body.run();
+  return body.plan().scratch_bytes <= most_kept_scratch_bytes && is_quick(body.plan());
 }
 
 void run(plan_body& body) { body.run(); }

@@ -24,6 +24,9 @@ class plan_body {
 
   void rebind(const array_ref& old, const replacement& other);
 
+  /// Runs on other memory. It records nothing, since the memory is likely to move again.
+  void run_moved(std::span<const address_range> from, std::span<const address_range> to);
+
   const schedule& plan() const { return schedule_; }
 
   /// Whether the next run will start by repeating the kernel calls of the last.

@@ -68,7 +68,7 @@ class product_stage final : public any_product_stage {
         small_products<T>{multiply_.kernels(), domain[m_], domain[n_], domain[k_], 1}.fit() &&
         volume(matrices_) > 1;
     const bool packs_ahead = b.constant && !is_tiny && into[b.value].from == origin::input &&
-                             into.use != purpose::run_once && !what.is_empty;
+                             into.packs_constants() && !what.is_empty;
     if (packs_ahead) {
       needs.packed = volume(matrices_) * multiply_.packed_elements() * index_t{sizeof(T)};
     } else {

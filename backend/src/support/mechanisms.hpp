@@ -9,6 +9,7 @@ namespace weft::detail {
 
 enum class mechanism {
   replay,              ///< Small plans repeat the kernel calls of their last run
+  kept_plans,          ///< A small `eval` that is repeated takes its last plan
   product_prefetch,    ///< A product fetches what the rest of its pass will read
   loop_prefetch,       ///< So does a costly loop
   block_prefetch,      ///< A large product fetches its own a and c
@@ -21,10 +22,10 @@ enum class mechanism {
   short_moments,       ///< ... four groups at a time
 };
 
-inline constexpr std::array<std::string_view, 11> mechanism_names{
-    "replay",          "product_prefetch", "loop_prefetch",   "block_prefetch",
-    "stream_prefetch", "copy_prefetch",    "column_prefetch", "transposed_product",
-    "float_moments",   "packed_moments",   "short_moments"};
+inline constexpr std::array<std::string_view, 12> mechanism_names{
+    "replay",          "kept_plans",    "product_prefetch", "loop_prefetch",      "block_prefetch",
+    "stream_prefetch", "copy_prefetch", "column_prefetch",  "transposed_product", "float_moments",
+    "packed_moments",  "short_moments"};
 
 /// A bit for each mechanism. It must not change between preparing a plan and running it.
 inline constinit std::atomic<unsigned> mechanisms_off = 0;

@@ -10,6 +10,7 @@ struct address_range {
   std::uintptr_t end = 0;
 
   bool meets(const address_range& other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const address_range&) const = default;
 };
 
 /// The smallest range that holds every element. Strides count `stride_bytes`.

@@ -5,6 +5,7 @@
 
 #include <weft/backend/abi/plan.hpp>
 #include <weft/eval/direct.hpp>
+#include <weft/eval/repeat.hpp>
 #include <weft/eval/routine.hpp>
 
 namespace weft {
@@ -62,7 +63,12 @@ void run_planned(const options& settings, const Sinks&... sinks) {
   if constexpr (sizeof...(Sinks) == 1 && (is_one_loop<Sinks> && ...)) {
     if (try_one_loop(settings, sinks...)) return;
   }
-  run_once(settings, [&](builder& into) { lower_sinks(into, sinks...); });
+  const auto source = [&](builder& into) { lower_sinks(into, sinks...); };
+  if constexpr (sizeof...(Sinks) > 0 && (0 + ... + signed_parts<Sinks>) <= most_signed_parts) {
+    run_signed(settings, source, sinks...);
+  } else {
+    run_once(settings, source);
+  }
 }
 
 template <class... Sinks>

@@ -5,6 +5,7 @@
 //  - `infer(children...)`, which checks shapes and gives the result's `layout`, with either
 //    - `expand(children...)`, which spells it in other ops, or
 //    - `lower(context, operands...)`, which adds stages to a graph or, for a view, remaps indices.
+// With `is_pure`, an expansion promises to read nothing but the op's parameters and children.
 // With static extents these run while the file compiles, so those of the built-in ops are
 // constexpr.
 #pragma once

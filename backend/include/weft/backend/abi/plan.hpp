@@ -36,12 +36,15 @@ using plan_ptr = std::unique_ptr<plan_body, plan_deleter>;
 
 enum class purpose {
   run_once,
+  run_again,  ///< Scheduled as `run_once`, but kept, with no hold on any tensor
   run_often,  ///< Constants are packed ahead
   explain,    ///< Scheduled as `run_often`, but only the checks get memory and can run
 };
 
 plan_ptr make_plan(const options& settings, purpose use, graph_source source);
-void run_once(const options& settings, graph_source source);
+
+/// Returns whether the plan was so small that keeping it would pay.
+bool run_once(const options& settings, graph_source source);
 void run(plan_body& body);
 
 /// Memory that a plan is to use from now on.

@@ -63,6 +63,7 @@ constexpr auto batch_moments(const X& x, const batch_norm_params& parameters) {
 struct batch_norm_op {
   static constexpr std::string_view name = "batch_norm";
   static constexpr std::string_view needs = "each vector must broadcast to the channels";
+  static constexpr bool is_pure = true;
   batch_norm_params parameters;
 
   template <class X, class... Vectors>
@@ -90,6 +91,7 @@ struct batch_norm_op {
 /// Normalizes with the batch's own mean and biased variance.
 struct batch_norm_training_op {
   static constexpr std::string_view name = "batch_norm_training";
+  static constexpr bool is_pure = true;
   batch_norm_params parameters;
 
   template <class X, class... Vectors>
@@ -112,6 +114,7 @@ struct batch_norm_training_op {
 template <bool Variance>
 struct running_statistic_op {
   static constexpr std::string_view name = Variance ? "running_variance" : "running_mean";
+  static constexpr bool is_pure = true;
   batch_norm_params parameters;
 
   template <class X, class Old>

@@ -57,6 +57,7 @@ struct group_norm_op {
   static constexpr std::string_view needs =
       "num_groups must divide the channels, and gamma and beta need an entry for each channel or "
       "each group";
+  static constexpr bool is_pure = true;
   group_norm_params parameters;
 
   template <class X, class Gamma, class Beta>
@@ -85,6 +86,7 @@ struct group_norm_op {
 template <bool Deviation>
 struct group_moment_op {
   static constexpr std::string_view name = Deviation ? "group_std" : "group_mean";
+  static constexpr bool is_pure = true;
   group_norm_params parameters;
 
   template <class X>

@@ -38,6 +38,7 @@ constexpr grouping trailing_axes(std::string_view who, const layer_norm_params& 
 struct layer_norm_op {
   static constexpr std::string_view name = "layer_norm";
   static constexpr std::string_view needs = "the weights must broadcast to the normalized axes";
+  static constexpr bool is_pure = true;
   layer_norm_params parameters;
 
   template <class X, class Gamma, class Beta>
@@ -59,6 +60,7 @@ struct layer_norm_op {
 struct rms_norm_op {
   static constexpr std::string_view name = "rms_norm";
   static constexpr std::string_view needs = "the weights must broadcast to the normalized axes";
+  static constexpr bool is_pure = true;
   layer_norm_params parameters;
 
   template <class X, class Gamma>

@@ -14,6 +14,7 @@ template <bool Log>
 struct basic_softmax_op {
   static constexpr std::string_view name = Log ? "log_softmax" : "softmax";
   static constexpr bool keeps_padding = !Log;
+  static constexpr bool is_pure = true;
   softmax_params parameters;
 
   template <class X>

@@ -1,0 +1,74 @@
+// Takes the signature of an evaluation, by which the library knows one that is repeated.
+#pragma once
+
+#include <weft/eval/into.hpp>
+#include <weft/expr/outline.hpp>
+
+#include <weft/backend/abi/signature.hpp>
+#include <weft/backend/routine/nest.hpp>
+
+namespace weft::detail {
+
+/// Whether an op's stages follow from its `parameters` and operands alone. An expansion might read
+/// anything, so a composite must say so.
+template <class Op, bool IsComposite>
+concept is_signable =
+    (IsComposite
+         ? requires { requires Op::is_pure; }
+         : std::is_empty_v<Op> || (!is_elementwise_op<Op> && requires(Op op) { op.parameters; })) &&
+    (!requires(Op op) { op.statistic; } || requires { typename Op::traits::pools; });
+
+/// How many leaves and nodes there are, or too many if one has no signature.
+template <class E>
+inline constexpr int signed_parts =
+    is_tensor_view<E> || is_scalar<E> || is_placeholder<E> ? 1 : most_signed_parts + 1;
+template <class Op, class... Children>
+inline constexpr int signed_parts<node<Op, Children...>> =
+    is_signable<Op, composite_node<node<Op, Children...>>>
+        ? std::min((1 + ... + signed_parts<Children>), most_signed_parts + 1)
+        : most_signed_parts + 1;
+template <class Destination, class Source>
+inline constexpr int signed_parts<sink<Destination, Source>> =
+    signed_parts<Destination> + signed_parts<Source>;
+
+inline namespace WEFT_BUILD {
+
+template <class... Sinks>
+inline std::atomic<std::uint64_t> signature_type = 0;
+
+struct signer {
+  template <class E>
+  void sign([[maybe_unused]] const E& tree) {
+    if constexpr (is_tensor_view<E>) {
+      *leaf++ = {tree.data(), sizeof(element_of<E>), tree.shape(), tree.strides()};
+    } else if constexpr (is_scalar<E>) {
+      note(tree.value);
+    } else if constexpr (any_node<E>) {
+      if constexpr (requires { tree.op().parameters; })
+        boost::pfr::for_each_field(tree.parameters(), [&](const auto& field) { note(field); });
+      boost::hana::unpack(tree.children(), [&](const auto&... children) { (sign(children), ...); });
+    }
+  }
+
+  void note(element auto number) { *next++ = to_word(number); }
+  void note(std::optional<int> number) {
+    note(number ? index_t{*number} : std::numeric_limits<index_t>::min());
+  }
+  void note(shape_span numbers) { next = std::copy(numbers.begin(), numbers.end(), next); }
+
+  std::uint64_t* next;
+  direct_operand* leaf;
+};
+
+template <class... Sinks>
+void run_signed(const options& settings, graph_source source, const Sinks&... sinks) {
+  constexpr auto parts = static_cast<std::size_t>((signed_parts<Sinks> + ...));
+  std::uint64_t words[parts * max_rank];
+  direct_operand leaves[parts];
+  signer all{words, leaves};
+  ((all.sign(sinks.destination()), all.sign(sinks.source())), ...);
+  run_again(settings, {signature_type<Sinks...>, {words, all.next}, {leaves, all.leaf}}, source);
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace weft::detail
