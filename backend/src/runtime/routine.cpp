@@ -16,7 +16,7 @@ namespace {
 // more.
 constexpr double multiply_adds_per_cycle = 8;
 
-using slot_words = std::array<word, most_routine_values>;  // No value has two
+using slot_words = std::array<word, most_routine_values>;  // A value has at most one slot.
 
 array_ref memory_of(const routine_destination& to, word leaf) {
   const nest_port& port = to.port;
@@ -144,7 +144,7 @@ bool try_batch(const options& settings, const batch_call& call) {
   try {
     if (call.has_checks) run_batch(settings, call, true);
   } catch (const error&) {
-    return false;  // It counts positions within a chunk.
+    return false;  // The error has the position within a chunk. A plan will find the true one.
   }
   run_batch(settings, call, false);
   return true;

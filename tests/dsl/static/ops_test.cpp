@@ -46,6 +46,24 @@ TEST_CASE("totals, training norms and ops of your own join a routine") {
   check_routine(shifted(bump(x, 2) | label("bump")));
 }
 
+struct share_op {
+  static constexpr std::string_view name = "share";
+  double weight;
+
+  template <class X>
+  static constexpr layout<float, X::rank> infer(const X& x) {
+    return {x.shape()};
+  }
+
+  constexpr auto expand(const auto& x) const { return x * weight / x.shape()[0]; }
+};
+
+TEST_CASE("a composite op of your own joins a routine, and sees the true extent of a batch") {
+  std::array<float, 8> values{8};
+  check_routine(make_node(known<share_op{3}>, fixed<4, 2>(values)));
+  CHECK(eval(make_node(known<share_op{3}>, fixed<dynamic, 2>(values)))(0, 0) == 6);
+}
+
 TEST_CASE("subtrees of one type are one value only if their leaves are the same") {
   const auto a = random_fixed<float, 2, 4>(1), b = random_fixed<float, 2, 4>(2);
   const auto w = random_fixed<float, 8, 3>(3);

@@ -96,7 +96,7 @@ constexpr lowered_t<E> lower_model(Builder& into, [[maybe_unused]] const E& tree
     routine_region<E>::visit(tree, visitor);
     nest& loops = into.open(nest_kind::loop, tree.shape());
     loops.form = Builder::template index_of<routine_form<E>>;
-    loops.stride = std::max(routine_form<E>::size.cost, 1);
+    loops.cost = routine_form<E>::size.cost;
     for (const operand& input : visitor.inputs) into.read(loops, input);
     return into.close(dtype_of<element_of<E>>, tree.shape());
   } else if constexpr (composite_node<E>) {
@@ -196,6 +196,9 @@ struct model<node<Op, Children...>> {
   static constexpr auto forms = (scope<>{} + ... + child<Children>::forms);
 
   static constexpr type make(auto& into) {
+    // Another expansion might compute with the extent of the batch, which here is only a mark.
+    if constexpr (composite_node<node<Op, Children...>> && !is_pure_op<Op>)
+      decline_unless(((volume(static_shape<Children>) != dynamic) && ...));
     return type{make_op(into), child<Children>::make(into)...};
   }
 

@@ -9,14 +9,18 @@
 
 namespace weft::detail {
 
-/// Whether an op's stages follow from its `parameters` and operands alone. An expansion might read
-/// anything, so a composite must say so.
-template <class Op, bool IsComposite>
+template <class Op>
+concept has_only_parameters =
+    std::is_empty_v<Op> || (!is_elementwise_op<Op> && requires(Op op) { op.parameters; });
+
+template <class Op>
+concept has_own_statistic =
+    requires(Op op) { op.statistic; } && !requires { typename Op::traits::pools; };
+
+/// Whether a node's stages follow from its parameters and children alone.
+template <class E, class Op = typename E::op_type>
 concept is_signable =
-    (IsComposite
-         ? requires { requires Op::is_pure; }
-         : std::is_empty_v<Op> || (!is_elementwise_op<Op> && requires(Op op) { op.parameters; })) &&
-    (!requires(Op op) { op.statistic; } || requires { typename Op::traits::pools; });
+    is_pure_op<Op> || (!composite_node<E> && has_only_parameters<Op> && !has_own_statistic<Op>);
 
 /// How many leaves and nodes there are, or too many if one has no signature.
 template <class E>
@@ -24,7 +28,7 @@ inline constexpr int signed_parts =
     is_tensor_view<E> || is_scalar<E> || is_placeholder<E> ? 1 : most_signed_parts + 1;
 template <class Op, class... Children>
 inline constexpr int signed_parts<node<Op, Children...>> =
-    is_signable<Op, composite_node<node<Op, Children...>>>
+    is_signable<node<Op, Children...>>
         ? std::min((1 + ... + signed_parts<Children>), most_signed_parts + 1)
         : most_signed_parts + 1;
 template <class Destination, class Source>

@@ -18,6 +18,10 @@ struct known_t {
 template <auto Value>
 inline constexpr known_t<Value> known{};
 
+/// What `infer` and `expand` are given while a file compiles. It is outside `detail` so that ADL
+/// finds weft's operators for it.
+struct stand_in_expression : detail::expression_base {};
+
 namespace detail {
 
 template <class T>
@@ -46,7 +50,7 @@ struct plain_op<Op> : std::type_identity<typename Op::plain> {};
 
 /// A leaf of the trees that are built while a file compiles: a shape, and the number of an operand.
 template <class T, std::size_t Rank, bool IsScalar = false, bool IsWeak = false>
-struct stand_in : expression_base {
+struct stand_in : stand_in_expression {
   using value_type = T;
   static constexpr std::size_t rank = Rank;
   static constexpr bool stands_in = true;

@@ -5,7 +5,6 @@
 //  - `infer(children...)`, which checks shapes and gives the result's `layout`, with either
 //    - `expand(children...)`, which spells it in other ops, or
 //    - `lower(context, operands...)`, which adds stages to a graph or, for a view, remaps indices.
-// With `is_pure`, an expansion promises to read nothing but the op's parameters and children.
 // With static extents these run while the file compiles, so those of the built-in ops are
 // constexpr.
 #pragma once
@@ -88,6 +87,11 @@ constexpr auto checked_shape(const Op& op, const Children&... children) {
 
 }  // namespace WEFT_BUILD
 
+/// The built-in composites promise that an expansion depends only on their parameters and children,
+/// and makes no number from an extent.
+template <class Op>
+concept is_pure_op = Op::is_pure;
+
 /// Whether an op's result has the shape to which its operands broadcast, whatever its members hold.
 template <class Op>
 concept broadcasts = is_elementwise_op<Op> || std::same_as<Op, label_op>;
@@ -122,7 +126,9 @@ constexpr sentence describe_misfit() {
   if constexpr (requires { Op{}.parameters.shape; })
     words = (words + " ").with_shape(Op{}.parameters.shape, "-1");
   if constexpr (requires { Op::needs; }) return words + "; " + Op::needs + ".";
-  return words + (broadcasts<Op> ? "; they must broadcast." : " these parameters.");
+  if (broadcasts<Op>) return words + "; they must broadcast.";
+  const bool is_built_in = is_view_op<Op> || is_pure_op<Op>;
+  return words + " these parameters" + (is_built_in ? "." : ", or its infer is not constexpr.");
 }
 
 /// The base of every node: what its type knows of its extents.

@@ -82,6 +82,7 @@ class tensor_view : public detail::expression_base {
 namespace detail {
 
 template <expression View>
+  requires requires(const View& view) { view.strides(); }
 array_ref erase(const View& view) {
   return {view.data(), dtype_of<element_of<View>>, view.shape(), view.strides()};
 }

@@ -294,7 +294,7 @@ constexpr operand add_gather(routine_builder& into, const operand& table, const 
                              int axis) {
   nest& check = into.open(nest_kind::indices, indices.shape);
   check.who = "gather";
-  check.stride = table.shape[axis];
+  check.bound = table.shape[axis];
   into.read(check, indices);
   operand chosen = into.close(dtype::int32, indices.shape);
 
@@ -305,7 +305,7 @@ constexpr operand add_gather(routine_builder& into, const operand& table, const 
     chosen = with_axis(chosen, chosen.rank(), 1);
   nest& loops = into.open(nest_kind::gather, first.shape);
   loops.stride = table.map[axis].step;
-  loops.number = static_cast<double>(table.shape[axis]);
+  loops.bound = table.shape[axis];
   into.read(loops, first);
   into.read(loops, chosen);
   return into.close(table.type, first.shape);

@@ -1,5 +1,5 @@
 // The code of a routine's nests that pool nothing: loops, copies, gathers and checks.
-// A kernel has its `tile`, and runs one block of it at a cursor.
+// A kernel has its `tile`, and runs one part of it at a cursor.
 #if defined(WEFT_ROUTINE_ELEMENTWISE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_ROUTINE_ELEMENTWISE_INL_H
 #undef WEFT_ROUTINE_ELEMENTWISE_INL_H
@@ -15,16 +15,15 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 inline namespace WEFT_BUILD {
 
-/// Computes all the vectors of a block before it stores any, so that they can share their loads.
+/// Computes all the vectors of a part before it stores any, so that they can share their loads.
 template <class Nest, class Kernel, int MostLanes>
 struct elementwise_kernel {
   static constexpr tiling tile = tile_elementwise(Nest::value, MostLanes);
 
-  template <tile_part Block>
+  template <tile_part Part>
   static HWY_INLINE void run(const auto& at) {
-    constexpr index_t vectors = vectors_in(Nest::value, tile, Block.count);
-    run_vectors<block_access<Nest, tile, Block>>(at,
-                                                 std::make_integer_sequence<index_t, vectors>{});
+    constexpr index_t vectors = vectors_in(Nest::value, tile, Part.count);
+    run_vectors<part_access<Nest, tile, Part>>(at, std::make_integer_sequence<index_t, vectors>{});
   }
 
  private:
@@ -105,12 +104,12 @@ template <class Nest>
 struct check_kernel {
   static constexpr tiling tile{.lanes = 1, .axis = Nest::value.kept - 1, .count = 1};
 
-  template <tile_part Block>
+  template <tile_part Part>
   static HWY_INLINE void run(const auto& at) {
-    using access = block_access<Nest, tile, Block>;
+    using access = part_access<Nest, tile, Part>;
     constexpr index_t longest = batch_mark / 2;
     constexpr nest_kind kind = Nest::value.kind;
-    constexpr index_t bound = Nest::value.stride;
+    constexpr index_t bound = Nest::value.bound;
     constexpr const char* who = Nest::value.who;
     const auto number = access::template element<1>(at);
     const index_t position = access::template base<0>(at);

@@ -12,6 +12,9 @@ inline constexpr int most_routine_lanes = 16;
 /// read. A smaller one is copied in less time than it takes to find that out.
 inline constexpr index_t most_copied_bytes = 256;
 
+/// Of each element, in multiply-adds: it is widened, and then added once or twice.
+inline constexpr int statistic_cost = 4;
+
 /// Whether every port runs through `outer` and `inner` as through one axis.
 constexpr bool can_merge(const nest& loops, int outer, const axis_piece& inner) {
   for (int k = 0; k < loops.ports; ++k) {
@@ -146,9 +149,7 @@ constexpr void add_up_work(routine& made) {
   for (int k = 0; k < made.steps; ++k) {
     const nest& loops = made.step[k];
     const int id = loops.port[0].value;
-    const index_t cost = loops.kind == nest_kind::loop        ? loops.stride
-                         : loops.kind == nest_kind::statistic ? 4
-                                                              : 1;
+    const int cost = loops.kind == nest_kind::statistic ? statistic_cost : std::max(loops.cost, 1);
     if (made.value[id].family == id) made.work += loops.volume(0, loops.rank) * cost;
   }
   for (int k = 0; k < made.sinks; ++k) made.work += made.sink[k].volume(0, made.sink[k].rank);

@@ -155,9 +155,9 @@ struct nest_cursor {
   index_t index[max_axes];
 };
 
-/// Reads and writes the vectors of one block of a nest. `Nest::value` is the nest.
-template <class Nest, tiling Tile, tile_part Block>
-struct block_access {
+/// Reads and writes the vectors of one part of a nest. `Nest::value` is the nest.
+template <class Nest, tiling Tile, tile_part Part>
+struct part_access {
   static constexpr const nest& loops = Nest::value;
   static constexpr int lanes = Tile.lanes;
   static constexpr int first_limit = loops.first_limit();
@@ -166,7 +166,7 @@ struct block_access {
   template <int Port>
   using type = type_of<loops.port[Port].type>;
 
-  /// The offset that the loops around the block add.
+  /// The offset that the loops around the part add.
   template <int Port, int Axis = 0>
   static HWY_INLINE index_t base([[maybe_unused]] const cursor& at) {
     if constexpr (Axis == loops.rank) {
@@ -189,7 +189,7 @@ struct block_access {
     if constexpr (where == home::number || where == home::literal) {
       return spread_over<lanes>(from_word<type<Port>>(at.of[Port]));
     } else {
-      constexpr placed_lanes place = place_lanes(loops, Tile, Block, Port, Vector, Run);
+      constexpr placed_lanes place = place_lanes(loops, Tile, Part, Port, Vector, Run);
       if constexpr (where == home::position) {
         const tag_of<std::int32_t, lanes> d;
         return hn::Add(hn::Set(d, static_cast<std::int32_t>(base<Port>(at))),
@@ -200,7 +200,7 @@ struct block_access {
     }
   }
 
-  /// The block's first element of a port.
+  /// The part's first element of a port.
   template <int Port>
   static HWY_INLINE type<Port> element(const cursor& at) {
     constexpr nest_port port = loops.port[Port];
@@ -229,7 +229,7 @@ struct block_access {
   template <index_t Vector>
   static HWY_INLINE void write(hn::Vec<tag_of<type<0>, lanes>> x, const cursor& at,
                                index_t shift = 0) {
-    constexpr index_t left = results_in(loops, Tile, Block.count) - Vector * lanes;
+    constexpr index_t left = results_in(loops, Tile, Part.count) - Vector * lanes;
     constexpr int count = loops.has_slack || left > lanes ? lanes : static_cast<int>(left);
     constexpr index_t offset = loops.port[0].offset + Vector * lanes;
     store_exactly<count, lanes>(x, address<0>(at, offset + shift));

@@ -35,14 +35,14 @@ struct nest_port {
 };
 
 enum class nest_kind : std::uint8_t {
-  loop,       ///< An elementwise form of its inputs, which costs `stride`
+  loop,       ///< An elementwise form of its inputs
   copy,       ///< Its input, converted. With limits, padding comes from a second input.
-  gather,     ///< Its first input, moved by `stride` times its second, which is below `number`
-  product,    ///< `number` times the sum of the products of its two inputs
-  statistic,  ///< `number` is its epsilon, and its fields lie `stride` apart
+  gather,     ///< The entries of its first input that its second names
+  product,    ///< The sum of the products of its two inputs
+  statistic,  ///< A built-in one, of its input
   lengths,    ///< Its first input, checked, plus its second
   offsets,    ///< The same for the offset of a diagonal
-  indices,    ///< Its input, checked against the bound `stride`
+  indices,    ///< Its input, checked
 };
 
 inline constexpr int most_nest_ports = 48;
@@ -60,9 +60,11 @@ struct nest {
   int limits;
 
   std::size_t form;  ///< Which of the routine's forms a loop has
+  int cost;          ///< Of that form, in multiply-adds
   summary statistic;
-  double number;
-  index_t stride;
+  double number;    ///< A product's alpha, or a statistic's epsilon
+  index_t stride;   ///< Between the entries of a table, or the fields of a statistic
+  index_t bound;    ///< How many entries a table has
   const char* who;  ///< The op that a failed check names
 
   bool has_slack;  ///< Whole vectors may be stored past the end of a row
@@ -78,8 +80,7 @@ struct nest {
 };
 
 /// When a value is computed. Checks, and what they need, come before anything that may write.
-enum class phase : std::uint8_t { checks, work, batch_checks, batch_work, sinks };
-inline constexpr int phase_count = 5;
+enum class phase : std::uint8_t { checks, work, batch_checks, batch_work };
 
 struct routine_value {
   home where;
@@ -94,12 +95,13 @@ struct routine_value {
   int nests;  ///< Several if each writes a part
   phase when;
 
-  /// The first value that is computed in the same way. If their leaves turn out to be the same,
-  /// they are one value.
+  /// Twins are values that are computed in the same way, from leaves of the same types. If their
+  /// leaves turn out to be the same ones, only the earlier twin is computed. This is the first.
   int family;
   bool has_twins;
-  int twin_slot;  ///< Unless it is that first, the slot that tells whose place on the stack it
-                  ///< takes
+
+  /// For a later twin, the slot that holds its offset on the stack: its own, or an earlier twin's.
+  int twin_slot;
 
   int sink;  ///< One more than the sink whose destination can hold it, or 0
 };
@@ -155,7 +157,7 @@ constexpr T from_word(word bits) {
 constexpr bool same_work(const nest& a, const nest& b) {
   if (a.kind != b.kind || a.rank != b.rank || a.kept != b.kept || a.ports != b.ports ||
       a.limits != b.limits || a.statistic != b.statistic || a.stride != b.stride ||
-      to_word(a.number) != to_word(b.number) || a.form != b.form) {
+      a.bound != b.bound || to_word(a.number) != to_word(b.number) || a.form != b.form) {
     return false;
   }
   for (int axis = 0; axis < a.rank; ++axis) {

@@ -43,9 +43,9 @@ constexpr value_list values_in(const routine& made, phase when) {
   return found;
 }
 
-constexpr value_list later_twins(const routine& made, int first) {
+constexpr value_list later_twins(const routine& made) {
   value_list found{};
-  for (int id = first; id < made.values; ++id) {
+  for (int id = 0; id < made.values; ++id) {
     if (made.value[id].twin_slot > 0) found.add(id);
   }
   return found;
@@ -83,10 +83,10 @@ constexpr value_list leaves_read_from(const routine& made, int value) {
 
 /// The leaves that a batch prefetches: all that it runs through, less those that only later twins
 /// read. With under one multiply-add for each byte there are none, since prefetching then slows it.
-constexpr value_list streams(const routine& made, int first_step) {
+constexpr value_list streams(const routine& made) {
   bool is_stream[most_routine_values]{};
   for (int k = 0; k < made.sinks; ++k) is_stream[made.sink[k].port[0].value] = true;
-  for (int step = first_step; step < made.steps; ++step) {
+  for (int step = 0; step < made.steps; ++step) {
     const nest& loops = made.step[step];
     if (made.value[loops.port[0].value].twin_slot > 0) continue;
     for (int k = 1; k < loops.ports; ++k) is_stream[loops.port[k].value] = true;
@@ -102,11 +102,11 @@ constexpr value_list streams(const routine& made, int first_step) {
   return made.work >= bytes ? found : value_list{};
 }
 
-template <class Routine, auto List, auto Argument>
+template <class Routine, auto List, auto... Argument>
 inline constexpr auto listed = []<int... K>(std::integer_sequence<int, K...>) {
-  [[maybe_unused]] constexpr value_list found = List(Routine::value, Argument);
+  [[maybe_unused]] constexpr value_list found = List(Routine::value, Argument...);
   return std::integer_sequence<int, found.item[K]...>{};
-}(std::make_integer_sequence<int, List(Routine::value, Argument).count>{});
+}(std::make_integer_sequence<int, List(Routine::value, Argument...).count>{});
 
 template <class Routine>
 inline constexpr bool has_batch_checks = values_in(Routine::value, phase::batch_checks).count > 0;
@@ -133,7 +133,7 @@ class twin_finder {
 
  public:
   [[gnu::always_inline]] static void run(word* slots) {
-    settle_all(slots, listed<Routine, later_twins, 0>);
+    settle_all(slots, listed<Routine, later_twins>);
   }
 
  private:

@@ -74,14 +74,14 @@ class pooling_kernel {
       tile_pooled(loops, std::min(routine_lanes<lane>, routine_lanes<lane_t<result>>),
                   is_moments ? most_sums / 2 : most_sums);
 
-  template <tile_part Block>
+  template <tile_part Part>
   static HWY_INLINE void run(const auto& at) {
-    constexpr index_t vectors = vectors_in(loops, tile, Block.count);
+    constexpr index_t vectors = vectors_in(loops, tile, Part.count);
     constexpr index_t results = ceil_div(vectors, tile.width);
     running sums[std::size_t{vectors * tile.chains}];
-    start<Block>(at, sums, std::make_integer_sequence<index_t, vectors * tile.chains>{});
-    pool<Block, loops.kept>(at, sums);
-    finish<Block>(at, sums, std::make_integer_sequence<index_t, results>{});
+    start<Part>(at, sums, std::make_integer_sequence<index_t, vectors * tile.chains>{});
+    pool<Part, loops.kept>(at, sums);
+    finish<Part>(at, sums, std::make_integer_sequence<index_t, results>{});
   }
 
  private:
@@ -102,10 +102,10 @@ class pooling_kernel {
                                 convert<reads, T>(d, Access::template read<Port, Vector, Run>(at)));
   }
 
-  template <tile_part Block, index_t... Sum>
+  template <tile_part Part, index_t... Sum>
   static HWY_INLINE void start(const auto& at, running* sums,
                                std::integer_sequence<index_t, Sum...>) {
-    (start_one<block_access<Nest, tile, Block>, Sum / tile.chains>(at, sums[Sum]), ...);
+    (start_one<part_access<Nest, tile, Part>, Sum / tile.chains>(at, sums[Sum]), ...);
   }
 
   template <class Access, index_t Vector>
@@ -121,13 +121,13 @@ class pooling_kernel {
     }
   }
 
-  template <tile_part Block, int Axis>
+  template <tile_part Part, int Axis>
   static HWY_INLINE void pool(auto at, running* sums) {
     constexpr index_t extent = loops.extent[Axis];
     if constexpr (Axis + 1 < loops.rank) {
       for (index_t i = 0; i < extent; ++i) {
         at.index[Axis] = i;
-        pool<Block, Axis + 1>(at, sums);
+        pool<Part, Axis + 1>(at, sums);
       }
     } else {
       constexpr index_t stride = tile.unrolled * tile.width;
@@ -135,28 +135,28 @@ class pooling_kernel {
       if constexpr (whole > 0) {
         for (index_t i = 0; i < whole; i += stride) {
           at.index[Axis] = i;
-          step<tile_part{Block.count, Block.last_start, stride, whole - stride}>(at, sums);
+          step<tile_part{Part.count, Part.last_start, stride, whole - stride}>(at, sums);
         }
       }
       if constexpr (whole < extent) {
         at.index[Axis] = whole;
-        step<tile_part{Block.count, Block.last_start, extent - whole, whole}>(at, sums);
+        step<tile_part{Part.count, Part.last_start, extent - whole, whole}>(at, sums);
       }
     }
   }
 
-  template <tile_part Block>
+  template <tile_part Part>
   static HWY_INLINE void step(const auto& at, running* sums) {
     constexpr index_t terms =
-        ceil_div(Block.positions, tile.width) * vectors_in(loops, tile, Block.count);
-    take_all<Block>(at, sums, std::make_integer_sequence<index_t, terms>{});
+        ceil_div(Part.positions, tile.width) * vectors_in(loops, tile, Part.count);
+    take_all<Part>(at, sums, std::make_integer_sequence<index_t, terms>{});
   }
 
-  template <tile_part Block, index_t... Term>
+  template <tile_part Part, index_t... Term>
   static HWY_INLINE void take_all(const auto& at, running* sums,
                                   std::integer_sequence<index_t, Term...>) {
-    constexpr index_t vectors = vectors_in(loops, tile, Block.count);
-    (take<Block, Term % vectors, Term / vectors>(
+    constexpr index_t vectors = vectors_in(loops, tile, Part.count);
+    (take<Part, Term % vectors, Term / vectors>(
          at, sums[Term % vectors * tile.chains + Term / vectors % tile.chains]),
      ...);
   }
@@ -168,10 +168,10 @@ class pooling_kernel {
     return bits;
   }
 
-  template <tile_part Block, index_t Vector, int Run>
+  template <tile_part Part, index_t Vector, int Run>
   static HWY_INLINE void take(const auto& at, running& sum) {
-    using access = block_access<Nest, tile, Block>;
-    constexpr index_t left = Block.positions - Run * tile.width;
+    using access = part_access<Nest, tile, Part>;
+    constexpr index_t left = Part.positions - Run * tile.width;
     const V x = read<access, 1, Vector, Run>(at);
     V total = sum.total.get();
     [[maybe_unused]] V squares = total;
@@ -242,16 +242,16 @@ class pooling_kernel {
     running sum;
   };
 
-  template <tile_part Block, index_t... Vector>
+  template <tile_part Part, index_t... Vector>
   static HWY_INLINE void finish(const auto& at, const running* sums,
                                 std::integer_sequence<index_t, Vector...>) {
-    (finish_one<Block, Vector>(at, sums), ...);
+    (finish_one<Part, Vector>(at, sums), ...);
   }
 
-  template <tile_part Block, index_t Vector>
+  template <tile_part Part, index_t Vector>
   static HWY_INLINE void finish_one(const auto& at, const running* sums) {
-    using access = block_access<Nest, tile, Block>;
-    constexpr index_t all = vectors_in(loops, tile, Block.count) * tile.chains;
+    using access = part_access<Nest, tile, Part>;
+    constexpr index_t all = vectors_in(loops, tile, Part.count) * tile.chains;
     constexpr index_t first = Vector * tile.width * tile.chains;
     const V total = folded<&running::total, rule, all, first>(sums);
     if constexpr (is_product) {

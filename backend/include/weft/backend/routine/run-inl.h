@@ -72,7 +72,7 @@ class routine_runner {
     compute_all(at, listed<Routine, values_in, phase::checks>);
     compute_all(at, listed<Routine, values_in, phase::work>);
     for (; at.chunk < (constant_of<made.chunk> == 0 ? 1 : chunks); ++at.chunk) {
-      at.prefetch(listed<Routine, streams, 0>);
+      at.prefetch(listed<Routine, streams>);
       compute_all(at, listed<Routine, values_in, phase::batch_checks>);
       if (has_batch_checks<Routine> && only_checks) continue;
       compute_all(at, listed<Routine, values_in, phase::batch_work>);
@@ -90,20 +90,23 @@ class routine_runner {
   template <int Value, int... Part>
   static HWY_INLINE void compute(frame& at, std::integer_sequence<int, Part...>) {
     constexpr routine_value own = made.value[Value];
-    constexpr int code = made.value[own.family].first_nest;
     if (!at.template place<Value>()) return;
-    (call < own.first_nest + Part, nest_of<Routine, code + Part>,
-     own.family != Value > (at, std::make_integer_sequence<int, made.step[code + Part].ports>{}),
-     ...);
+    constexpr bool is_later_twin = own.family != Value;
+    constexpr int code = made.value[own.family].first_nest;
+    (call<own.first_nest + Part, code + Part, is_later_twin>(at, ports_of<code + Part>), ...);
   }
 
-  /// Runs the code of `Code` on the values of one step.
-  template <int Step, class Code, bool IsShared, int... Port>
+  template <int Step>
+  static constexpr std::make_integer_sequence<int, made.step[Step].ports> ports_of{};
+
+  /// Runs the code of step `Code` on the values of step `Step`.
+  template <int Step, int Code, bool IsShared, int... Port>
   static HWY_INLINE void call(const frame& at, std::integer_sequence<int, Port...>) {
     if constexpr (IsShared) {
-      run_shared_nest<Code>(at.template of<made.step[Step].port[Port].value>()...);
+      run_shared_nest<nest_of<Routine, Code>>(
+          at.template of<made.step[Step].port[Port].value>()...);
     } else {
-      run_nest<Code>(at.template of<made.step[Step].port[Port].value>()...);
+      run_nest<nest_of<Routine, Code>>(at.template of<made.step[Step].port[Port].value>()...);
     }
   }
 

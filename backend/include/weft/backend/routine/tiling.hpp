@@ -18,8 +18,8 @@ struct tiling {
   int chains = 1;    ///< How many separate sums they go to, so that each need not wait for the last
 };
 
-/// A tile, or the smaller one that ends an axis, in one step of the pooled loop or the shorter
-/// last.
+/// The part of a nest that one stretch of straight code covers: a tile, or the smaller one that
+/// ends an axis, in one step of the pooled loop or the shorter last.
 struct tile_part {
   index_t count;
   index_t last_start;  ///< The greatest index on the tile's axis at which it starts
@@ -114,7 +114,7 @@ constexpr void cover(lane_map& map, int lanes, index_t begin, index_t end) {
 /// Stands for a run of the pooled axis in which every lane has the first position.
 inline constexpr int first_position = -1;
 
-/// The lanes of one vector of a block, in one run of the pooled axis.
+/// The lanes of one vector of a part, in one run of the pooled axis.
 constexpr placed_lanes place_lanes(const nest& loops, const tiling& tile, const tile_part& part,
                                    int which, index_t vector, int run) {
   const nest_port& port = loops.port[which];
@@ -136,7 +136,7 @@ constexpr placed_lanes place_lanes(const nest& loops, const tiling& tile, const 
   }
   if (port.where != home::leaf && port.where != home::stack) return {0, map};
 
-  // What may be read wherever the loops around the block stand.
+  // What may be read wherever the loops around the part stand.
   index_t begin = 0;
   index_t end = port.size;
   const auto allow_for = [&](index_t reach) { (reach < 0 ? begin : end) -= reach; };
@@ -147,8 +147,7 @@ constexpr placed_lanes place_lanes(const nest& loops, const tiling& tile, const 
                                                                  : loops.extent[axis] - 1;
     allow_for(last / port.divisor[axis] * port.step[axis]);
   }
-  if (loops.kind == nest_kind::gather && which == 1)
-    allow_for((static_cast<index_t>(loops.number) - 1) * loops.stride);
+  if (loops.kind == nest_kind::gather && which == 1) allow_for((loops.bound - 1) * loops.stride);
   cover(map, tile.lanes, begin, end);
 
   const int origin = map.at[0].first;

@@ -13,6 +13,7 @@ struct gather_params {
 
 struct gather_op {
   static constexpr std::string_view name = "gather";
+  static constexpr std::string_view needs = "the table must have the axis";
   gather_params parameters;
 
   WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span table,
