@@ -200,10 +200,11 @@ class node : public detail::node_base<Op, Children...> {
     requires(node::is_checked)
       : body_(make_body(node::extents, op, children...)) {}
 
-  WEFT_PER_BUILD node(const node&)
+  // Counting references inline, at every copy, would lengthen a compile by a tenth.
+  WEFT_PER_BUILD [[gnu::noinline]] node(const node&)
     requires(!is_fixed)
   = default;
-  WEFT_PER_BUILD node(node&&)
+  WEFT_PER_BUILD [[gnu::noinline]] node(node&&)
     requires(!is_fixed)
   = default;
 
@@ -217,7 +218,7 @@ class node : public detail::node_base<Op, Children...> {
     requires(is_fixed)
       : body_(std::move(other.body_)) {}
 
-  WEFT_PER_BUILD ~node() = default;
+  WEFT_PER_BUILD [[gnu::noinline]] ~node() = default;
 
   /// Assigning rebinds a named expression.
   node& operator=(const node&) & = default;

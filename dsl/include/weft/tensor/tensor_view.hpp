@@ -41,9 +41,9 @@ class tensor_view : public detail::expression_base {
   WEFT_PER_BUILD tensor_view(const tensor_view<Mutable, Rank>& other)
       : tensor_view(other.data(), other.shape(), other.strides(), other.owner()) {}
 
-  WEFT_PER_BUILD tensor_view(const tensor_view&) = default;
+  WEFT_PER_BUILD [[gnu::noinline]] tensor_view(const tensor_view&) = default;
   WEFT_PER_BUILD tensor_view(tensor_view&&) noexcept = default;
-  ~tensor_view() = default;
+  WEFT_PER_BUILD [[gnu::noinline]] ~tensor_view() = default;
 
   /// Assigning rebinds a named view.
   tensor_view& operator=(const tensor_view&) & = default;

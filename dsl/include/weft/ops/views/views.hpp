@@ -12,9 +12,9 @@ inline namespace WEFT_BUILD {
 /// Fills in the extent of `to` that is -1, if there is one.
 constexpr void resolve_reshape(shape_span from, std::span<index_t> to) {
   const dims asked(to);
-  const auto unknown = std::ranges::find(to, -1);
+  const auto unknown = std::find(to.begin(), to.end(), -1);
   if (unknown != to.end()) *unknown = 1;
-  if (std::ranges::any_of(to, [](index_t extent) { return extent < 0; })) {
+  if (std::any_of(to.begin(), to.end(), [](index_t extent) { return extent < 0; })) {
     fail("reshape", "shape ", asked, " may have one extent of -1 and no other negative one");
   }
   const index_t size = volume(from), given = checked_volume("reshape", to);
@@ -28,7 +28,8 @@ constexpr per_axis<int> checked_permutation(shape_span order) {
   per_axis<int> axes;
   for (const index_t axis : order) {
     const int next = checked_axis("transpose", axis, order.size());
-    if (std::ranges::count(axes, next) > 0) fail("transpose", "order ", order, " repeats an axis");
+    if (std::count(axes.begin(), axes.end(), next) > 0)
+      fail("transpose", "order ", order, " repeats an axis");
     axes.push_back(next);
   }
   return axes;
