@@ -19,22 +19,22 @@ inline constexpr int most_sums = HWY_TARGET == HWY_SCALAR                     ? 
                                  : HWY_ARCH_ARM || routine_vector_bytes == 64 ? 16
                                                                               : 8;
 
-/// A vector as a member, which a scalable one cannot be. It still lives in a register.
+/// A vector as a member, which on Arm it cannot be. It still lives in a register.
 template <class D>
 class held {
  public:
-#if HWY_HAVE_SCALABLE
-  HWY_INLINE hn::Vec<D> get() const { return hn::LoadU(D{}, lanes_); }
-  HWY_INLINE void set(hn::Vec<D> x) { hn::StoreU(x, D{}, lanes_); }
-
- private:
-  hn::TFromD<D> lanes_[hn::MaxLanes(D{})];
-#else
+#if HWY_ARCH_X86
   HWY_INLINE hn::Vec<D> get() const { return vector_; }
   HWY_INLINE void set(hn::Vec<D> x) { vector_ = x; }
 
  private:
   hn::Vec<D> vector_;
+#else
+  HWY_INLINE hn::Vec<D> get() const { return hn::LoadU(D{}, lanes_); }
+  HWY_INLINE void set(hn::Vec<D> x) { hn::StoreU(x, D{}, lanes_); }
+
+ private:
+  hn::TFromD<D> lanes_[hn::MaxLanes(D{})];
 #endif
 };
 
