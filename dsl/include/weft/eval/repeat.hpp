@@ -66,7 +66,7 @@ struct signer {
 
 template <class... Sinks>
 void run_signed(const options& settings, graph_source source, const Sinks&... sinks) {
-  constexpr auto parts = static_cast<std::size_t>((signed_parts<Sinks> + ...));
+  constexpr std::size_t parts = (std::size_t{signed_parts<Sinks>} + ...);
   std::uint64_t words[parts * max_rank];
   direct_operand leaves[parts];
   signer all{words, leaves};
