@@ -17,7 +17,7 @@ inline constexpr index_t max_static_stack_bytes = 32 << 10;
 
 namespace detail {
 
-/// Stands for `options{}`, which takes a tenth as long to build and look at as a routine to run.
+/// Stands for `options{}`, so that a routine need not build, check and destroy one in each call.
 struct no_options {
   operator options() const { return {}; }
 };
