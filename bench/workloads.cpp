@@ -5,7 +5,9 @@
 #include "problems/attention.hpp"
 #include "problems/elementwise.hpp"
 #include "problems/group_norm.hpp"
+#include "problems/image.hpp"
 #include "problems/optimizer.hpp"
+#include "problems/sampling.hpp"
 
 #include <sstream>
 
@@ -47,6 +49,31 @@ void add_pipelines() {
   add_workload<conv_norm_gelu>("conv_norm_gelu", {4, 16000, 512}, {1.2});
   add_workload<attention>("attention_padded", {8, 8, 256, 64}, {1.7});
   add_workload<attention>("attention_long", {1, 12, 4096, 64, false}, against_outsiders(1.0));
+}
+
+void add_images() {
+  using enum window_work;
+  for (const bool last : {true, false}) {
+    const auto add = [&](const char* what, image_spec spec, double target) {
+      spec.channels_last = last;
+      add_workload<image_layer>(name("image_", what, last ? "_last" : "_first"), spec,
+                                against_outsiders(target));
+    };
+    add("conv_56", {dense, 8, 56, 64, 64, 3, 1}, last ? 1.0 : 0);
+    add("conv_14", {dense, 8, 14, 256, 256, 3, 1}, last ? 1.0 : 0);
+    add("stem", {dense, 8, 224, 3, 64, 7, 2}, 0.9);
+    add("depthwise", {depthwise, 8, 56, 128, 128, 3, 1}, 0.9);
+    add("max_pool", {maximum, 8, 112, 64, 64, 3, 2}, 0.9);
+    add("average_pool", {average, 8, 112, 64, 64, 3, 2}, 0.9);
+  }
+}
+
+void add_sampling() {
+  add_workload<best_of_rows>("sampling_argmax", {64, 50257, 1}, against_outsiders(1.5));
+  add_workload<best_of_rows>("sampling_top_k", {64, 50257, 50}, against_outsiders(1.5));
+  add_workload<scattered_rows>("sampling_scatter_add", {50257, 4096, 768}, {0.95, {"loop"}});
+  add_workload<rollouts>("sampling_rollouts", {2000, 56, false}, against_outsiders(2));
+  add_workload<rollouts>("sampling_rollouts_steps_first", {2000, 56, true}, against_outsiders(2));
 }
 
 template <class Gradient>
@@ -166,6 +193,8 @@ void add_scaling_check() {
 
 void add_workloads() {
   add_pipelines();
+  add_images();
+  add_sampling();
   add_optimizer<float>("f32");
   add_optimizer<weft::float16>("f16");
   add_elementwise();

@@ -26,6 +26,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 WAV2VEC2_STRIDE = 5
+RESNET18 = "timm/resnet18.a1_in1k"
 
 TEXT = """A loom holds one set of threads under tension while another is carried across them. The
 fixed threads are the warp, and the moving one is the weft. Before any cloth appears, the weaver
@@ -185,6 +186,62 @@ def compare_wav2vec2(trial: Trial) -> None:
     print(f"  without lengths, padding moves a result by up to {shift:.3g}")
 
 
+def resnet18_graph() -> bytes:
+    """The network as an ONNX model, with its real weights."""
+    with safe_open(hf_hub_download(RESNET18, "model.safetensors"), "np") as file:
+        names = [name for name in file.offset_keys() if not name.endswith("num_batches_tracked")]
+        weights = {name: file.get_tensor(name) for name in names}
+    nodes: list[Any] = []
+
+    def apply(op: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(op, inputs, [f"value{len(nodes)}"], **attributes))
+        return str(nodes[-1].output[0])
+
+    def conv_norm(x: str, conv: str, norm: str, stride: int) -> str:
+        reach = weights[f"{conv}.weight"].shape[2] // 2
+        y = apply("Conv", x, f"{conv}.weight", strides=[stride] * 2, pads=[reach] * 4)
+        vectors = ("weight", "bias", "running_mean", "running_var")
+        return apply("BatchNormalization", y, *(f"{norm}.{each}" for each in vectors))
+
+    x = apply("Relu", conv_norm("images", "conv1", "bn1", 2))
+    x = apply("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    for name in (f"layer{layer}.{block}." for layer in range(1, 5) for block in range(2)):
+        stride = 2 if f"{name}downsample.0.weight" in weights else 1
+        y = apply("Relu", conv_norm(x, name + "conv1", name + "bn1", stride))
+        if stride > 1:
+            x = conv_norm(x, name + "downsample.0", name + "downsample.1", stride)
+        x = apply("Relu", apply("Add", conv_norm(y, name + "conv2", name + "bn2", 1), x))
+    features = apply("Flatten", apply("GlobalAveragePool", x))
+    logits = apply("Gemm", features, "fc.weight", "fc.bias", transB=1)
+    graph = helper.make_graph(
+        nodes,
+        "resnet18",
+        [helper.make_tensor_value_info("images", TensorProto.FLOAT, ["batch", 3, 224, 224])],
+        [helper.make_tensor_value_info(logits, TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(values, name) for name, values in weights.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    return bytes(model.SerializeToString())
+
+
+def compare_resnet18(trial: Trial) -> None:
+    threads, repeats = trial.options.threads, trial.options.repeats
+    session = trial.onnx_session(resnet18_graph())
+    weights, out = hf_hub_download(RESNET18, "model.safetensors"), trial.folder / "logits.npy"
+    for batch in (1, 8):
+        print(
+            f"ResNet-18 against ONNX Runtime {onnxruntime.__version__}:"
+            f" batch {batch}, {threads} thread(s)"
+        )
+        feed = {"images": np.random.default_rng(0).standard_normal((batch, 3, 224, 224), "float32")}
+        printed = trial.run(
+            "resnet18", weights=weights, threads=threads, repeats=repeats, out=out, **feed
+        )
+        trial.compare("logits", np.load(out), session.run(None, feed)[0])
+        ours, theirs = float(printed.split()[0]), median_milliseconds(session, feed, repeats)
+        print(f"  median of {repeats}: weft {ours:.1f} ms, ONNX Runtime {theirs:.1f} ms")
+
+
 def compare_pipeline(trial: Trial) -> None:
     groups = 8
     ids, lengths = token_batch(padded=True)
@@ -208,14 +265,19 @@ def compare_pipeline(trial: Trial) -> None:
     trial.compare("gemm2, group_norm, sequence_mask", np.load(ours), np.load(theirs))
 
 
-COMPARISONS = {"minilm": compare_minilm, "wav2vec2": compare_wav2vec2, "pipeline": compare_pipeline}
+COMPARISONS = {
+    "minilm": compare_minilm,
+    "wav2vec2": compare_wav2vec2,
+    "resnet18": compare_resnet18,
+    "pipeline": compare_pipeline,
+}
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compare_models", description=__doc__)
     parser.add_argument("--only", choices=COMPARISONS, help="run one comparison")
-    parser.add_argument("--threads", type=int, default=1, help="for both sides of MiniLM (1)")
-    parser.add_argument("--repeats", type=int, default=5, help="timed runs of MiniLM (5)")
+    parser.add_argument("--threads", type=int, default=1, help="for both sides of a timed model (1)")
+    parser.add_argument("--repeats", type=int, default=5, help="timed runs of each (5)")
     parser.add_argument("--examples", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--mxnet-python", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -67,7 +67,7 @@ function(add_catch_test source)
   target_name_of(${source} name)
   weft_add_program(${name} ${source})
   target_link_libraries(${name} PRIVATE weft_test_support ${pool})
-  if(text MATCHES "WEFT_TEST_DATA")
+  if(text MATCHES "WEFT_TEST_DATA|conformance/recorded.hpp")
     # Only where needed: an absolute path keeps ccache from sharing objects between checkouts.
     target_compile_definitions(${name} PRIVATE WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   endif()

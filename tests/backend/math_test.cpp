@@ -18,6 +18,17 @@ template <class D>
 hn::Vec<D> call(std::string_view name, D d, hn::Vec<D> x, hn::Vec<D> y) {
   if (name == "exp") return exp(d, x);
   if (name == "log") return log(d, x);
+  if (name == "expm1") return expm1(d, x);
+  if (name == "log1p") return log1p(d, x);
+  if (name == "sin") return of_angle<circular::sin>(d, x);
+  if (name == "cos") return of_angle<circular::cos>(d, x);
+  if (name == "tan") return of_angle<circular::tan>(d, x);
+  if (name == "atan") return atan2(d, x, hn::Set(d, 1));
+  if (name == "atan2") return atan2(d, x, y);
+  if (name == "floor") return floor(d, x);
+  if (name == "ceil") return ceil(d, x);
+  if (name == "round") return round(d, x);
+  if (name == "remainder") return remainder(d, x, y);
   if (name == "tanh") return tanh(d, x);
   if (name == "erf") return erf(d, x);
   if (name == "sigmoid") return sigmoid(d, x);
@@ -110,6 +121,12 @@ std::vector<function> functions() {
   return {
       {"exp", [](exact x) { return std::exp(x); }, 2},
       {"log", [](exact x) { return std::log(x); }, 1.5},
+      {"expm1", [](exact x) { return std::expm1(x); }, 3},
+      {"log1p", [](exact x) { return std::log1p(x); }, 3},
+      {"sin", [](exact x) { return std::sin(x); }, 3.5},
+      {"cos", [](exact x) { return std::cos(x); }, 3.5},
+      {"tan", [](exact x) { return std::tan(x); }, 6},
+      {"atan", [](exact x) { return std::atan(x); }, 3},
       {"tanh", [](exact x) { return std::tanh(x); }, 2},
       {"erf", [](exact x) { return std::erf(x); }, 2},
       {"sigmoid", exact_sigmoid, 4},
@@ -269,9 +286,59 @@ TEMPLATE_TEST_CASE("vector maths is exact at zero and infinity", "[core]", float
       const std::vector<T> results = run(f.name, x);
       CAPTURE(f.name, results);
       for (std::size_t i = 0; i < 3; ++i) CHECK(identical(results[i], T(f.reference(x[i]))));
-      CHECK((f.name == "log" || results[3] == f.reference(x[3])));
+      CHECK((results[3] == T(f.reference(x[3])) ||
+             (std::isnan(results[3]) && std::isnan(f.reference(x[3])))));
     }
     CHECK(identical(run<T>("log", {1})[0], T{0}));
+  });
+}
+
+TEMPLATE_TEST_CASE("sin, cos and tan keep their bounds next to multiples of pi / 2", "", float,
+                   double) {
+  std::vector<TestType> x;
+  for (exact turns = 1; turns < 0x1p32L; turns = std::ceil(turns * 1.0005L))
+    x.push_back(static_cast<TestType>(turns * std::acos(exact{0})));
+  for (const function& f : functions<TestType>()) {
+    if (f.name == "sin" || f.name == "cos" || f.name == "tan") check_bound(f, x);
+  }
+}
+
+TEMPLATE_TEST_CASE("vector rounding is that of <cmath>", "[core]", float, double) {
+  using T = TestType;
+  const std::vector<T> x = samples<T>(20);
+  on_every_compiled_target([&] {
+    const auto down = run("floor", x), up = run("ceil", x), nearest = run("round", x);
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      CAPTURE(x[i], down[i], up[i], nearest[i]);
+      CHECK((identical(down[i], std::floor(x[i])) && identical(up[i], std::ceil(x[i])) &&
+             identical(nearest[i], std::nearbyint(x[i]))));
+    }
+  });
+}
+
+TEMPLATE_TEST_CASE("vector atan2 is within 3 ULP, and remainder is exact", "", float, double) {
+  using T = TestType;
+  const auto is_angle = [](T y, T x, T result) {
+    const exact expected = std::atan2(exact{y}, exact{x});
+    return ulp_error(result, expected) <= 3 &&
+           (std::isnan(result) || std::signbit(result) == std::signbit(expected));
+  };
+  const auto is_rest = [](T x, T y, T result) {
+    const T rest = std::fmod(x, y);
+    return identical(result,
+                     std::copysign(rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest, y));
+  };
+  for_special_pairs<T>("atan2", [&](T y, T x, T result) { CHECK(is_angle(y, x, result)); });
+  for_special_pairs<T>("remainder", [&](T x, T y, T result) { CHECK(is_rest(x, y, result)); });
+  const std::vector<T> a = samples<T>(5'000);
+  std::vector<T> b = a;
+  std::ranges::shuffle(b, std::mt19937_64(3));
+  on_every_compiled_target([&] {
+    const auto angles = run("atan2", a, b), rests = run("remainder", a, b);
+    int wrong = 0;
+    for (std::size_t i = 0; i < a.size(); ++i)
+      wrong += is_angle(a[i], b[i], angles[i]) && is_rest(a[i], b[i], rests[i]) ? 0 : 1;
+    CHECK(wrong == 0);
   });
 }
 

@@ -119,10 +119,14 @@ void check_tiles(const schedule& plan) {
     for (int k = 0; k < each.loops.rank(); ++k) {
       require(each.loops[k].tile >= 1, "a tile is not empty");
       for (const stage* member : each.stages) {
-        const auto [axis, unit, runs] = plan[*member].cuts[k];
-        const bool is_whole = each.loops[k].tile >= each.loops[k].count || runs != turn::every;
-        require(is_whole || each.loops[k].tile * unit % member->wishes.granule_on(axis) == 0,
+        const cut& at = plan[*member].cuts[k];
+        const bool is_whole = each.loops[k].tile >= each.loops[k].count || at.runs != turn::every;
+        require(is_whole || each.loops[k].tile * at.unit % member->wishes.granule_on(at.axis) == 0,
                 "a tile holds whole granules");
+        for (const port& output : member->outputs) {
+          require(!at.serves_halo || plan[plan.home_of(output.value)].where == place::tile,
+                  "what is computed for a halo stays in tiles");
+        }
       }
     }
   }

@@ -25,6 +25,13 @@ bool splits(const dims& domain, const port& through, const dims& shape, int axis
   return lowest >= 0 && highest < map.step;
 }
 
+bool slides(const port& through, int axis) {
+  const axis_map& map = through.map[axis];
+  return through.halos != nullptr && through.is_opaque(axis) && map.step == 1 &&
+         through.offset[map.axis] == 0 &&
+         std::ranges::count(through.map, map.axis, &axis_map::axis) == 1;
+}
+
 }  // namespace
 
 builder::builder(std::pmr::memory_resource* arena, target_id target, purpose intent)
@@ -86,6 +93,7 @@ void builder::connect(stage& added) {
     for (int axis = 0; axis < added.domain.rank(); ++axis) {
       if (splits(added.domain, through, held.memory.shape, axis))
         through.splitting_axes |= 1U << axis;
+      if (slides(through, axis)) through.sliding_axes |= 1U << axis;
     }
     through.splitting_axes &= ~through.opaque_axes;
   });

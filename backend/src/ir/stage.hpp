@@ -13,12 +13,25 @@
 
 namespace weft::detail {
 
+/// The slice [a, b) of a domain's axis reads no more than [a * stride - before, b * stride + after)
+/// of an operand. What lies outside the operand is a border, which the stage makes up.
+struct halo {
+  index_t stride = 1;
+  index_t before = 0;
+  index_t after = 0;
+};
+
 struct port {
   port() = default;
   explicit port(const operand& x) : value(x.value), map(x.map), offset(x.offset) {}
 
   /// Whether slices of the domain along `axis` touch disjoint slices of the value, and all of it.
   bool splits(int axis) const { return ((splitting_axes >> axis) & 1U) != 0; }
+
+  /// Whether each slice along `axis` touches one interval of the value, which its halo gives.
+  bool slides(int axis) const { return ((sliding_axes >> axis) & 1U) != 0; }
+
+  bool is_opaque(int axis) const { return ((opaque_axes >> axis) & 1U) != 0; }
 
   bool same_access(const port& other) const {
     return value == other.value && map == other.map && offset == other.offset;
@@ -27,10 +40,13 @@ struct port {
   value_id value = 0;
   per_axis<axis_map> map;
   dims offset;
-  unsigned opaque_axes = 0;  ///< Those on which the stage shifts indices by itself
+  unsigned opaque_axes = 0;     ///< Those on which the stage shifts indices by itself
+  bool is_updated = false;      ///< The stage's output may be the very memory of this input
+  const halo* halos = nullptr;  ///< If set, one for each axis up to the last opaque one
 
   // The builder fills these in.
   unsigned splitting_axes = 0;
+  unsigned sliding_axes = 0;
   index_t element_bytes = 0;
   int slot = 0;  ///< Its number among all the ports of the graph
 };

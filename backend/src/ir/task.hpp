@@ -35,16 +35,25 @@ struct task {
 
   const dims& strides(const port& through) const { return ports[through.slot].strides; }
 
-  /// The element of `through` that belongs to the box's first index.
+  /// The element of `through` that belongs to the box's first index. On an opaque axis, it is the
+  /// one at `held_from`.
   std::byte* address(const port& through) const {
     const bound_port& bound = ports[through.slot];
     const bool tiled = bound.base == nullptr;
     std::byte* result = tiled ? scratch + bound.tile_offset : bound.base;
     for (int axis = 0; axis < first.rank(); ++axis) {
-      const index_t index = tiled ? first[axis] - origin[axis] : first[axis];
-      if (index != 0) result += ceil_div(index, through.map[axis].divisor) * bound.strides[axis];
+      const index_t index = first[axis] - (tiled && through.splits(axis) ? origin[axis] : 0);
+      if (index != 0 && !through.is_opaque(axis))
+        result += ceil_div(index, through.map[axis].divisor) * bound.strides[axis];
     }
     return result;
+  }
+
+  /// The operand's first index on an opaque axis that is in memory.
+  index_t held_from(const port& through, int axis) const {
+    if (ports[through.slot].base != nullptr || !through.slides(axis)) return 0;
+    return std::max<index_t>(origin[axis] * through.halos[axis].stride - through.halos[axis].before,
+                             0);
   }
 };
 

@@ -93,15 +93,17 @@ void tile_walker::for_each_task_at(const pass& of, const dims& position, const V
     aim(work, *each);
     bool is_due = true;
     for (int k = 0; k < of.loops.rank(); ++k) {
-      const auto [axis, unit, runs] = plan_[*each].cuts[k];
-      if (runs != turn::every) {
-        is_due = runs == turn::first ? position[k] == 0
-                                     : position[k] + of.loops[k].tile >= of.loops[k].count;
+      const cut& at = plan_[*each].cuts[k];
+      if (at.runs != turn::every) {
+        is_due = at.runs == turn::first ? position[k] == 0
+                                        : position[k] + of.loops[k].tile >= of.loops[k].count;
         continue;
       }
-      const index_t start = work.origin[axis] = work.first[axis] = position[k] * unit;
-      work.extent[axis] = work.live[axis] =
-          std::min(of.loops[k].tile * unit, each->domain[axis] - start);
+      const index_t start = std::max<index_t>(position[k] * at.unit - at.before, 0);
+      const index_t end =
+          std::min((position[k] + of.loops[k].tile) * at.unit + at.after, each->domain[at.axis]);
+      work.origin[at.axis] = work.first[at.axis] = start;
+      work.extent[at.axis] = work.live[at.axis] = std::max<index_t>(end - start, 0);
     }
     if (!is_due || volume(work.extent) == 0) continue;
     if (each == of.fetcher) {

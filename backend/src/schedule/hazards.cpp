@@ -19,7 +19,8 @@ bool reads_own_tile(const schedule& plan, const stage& reader, const port& input
     if (plan[sink].cuts[k].runs != turn::every) continue;
     const cut& at = plan[reader].cuts[k];
     const axis_map& map = input.map[at.axis];
-    if (!input.splits(at.axis) || cut{map.axis, at.unit * map.step} != plan[sink].cuts[k])
+    if (!input.splits(at.axis) || at.serves_halo ||
+        cut{map.axis, at.unit * map.step} != plan[sink].cuts[k])
       return false;
   }
   return true;
@@ -35,6 +36,7 @@ bool reads_before(const schedule& plan, const stage& reader, const port& input, 
       plan[writer].runs() != turn::last)
     return false;
   if (&reader == &writer) {
+    if (input.is_updated) return coincide;
     return coincide && (writer.kind == role::elementwise || writer.kind == role::copy) &&
            plan.of->is_identity(writer, input) &&
            plan.of->is_identity(writer, writer.output_for(written));

@@ -7,16 +7,36 @@
 namespace weft::detail {
 namespace {
 
+// Where halos overlap, work is done twice. A tile is at least so many times the overlap.
+constexpr index_t tile_per_overlap = 4;
+constexpr index_t product_tile_per_overlap = 24;
+
 /// Where a loop runs through a domain or a value: `numerator / denominator` indices on `axis` for
 /// each index of the stage that it started from.
 struct trail {
   int axis = -1;
   index_t numerator = 1;
   index_t denominator = 1;
+  bool serves_halo = false;  ///< These three are as in a `cut`
+  index_t before = 0;
+  index_t after = 0;
 
   trail continued(int next_axis, index_t multiplier, index_t divisor) const {
     const index_t common = std::gcd(numerator * multiplier, denominator * divisor);
-    return {next_axis, numerator * multiplier / common, denominator * divisor / common};
+    return {next_axis,
+            numerator * multiplier / common,
+            denominator * divisor / common,
+            serves_halo,
+            before,
+            after};
+  }
+
+  trail widened(int next_axis, const halo& by) const {
+    trail onward = continued(next_axis, by.stride, 1);
+    onward.serves_halo = true;
+    onward.before = before * by.stride + by.before;
+    onward.after = after * by.stride + by.after;
+    return onward;
   }
 
   bool operator==(const trail&) const = default;
@@ -44,10 +64,11 @@ class tracer {
     if (!enter(member, {.axis = members_[member]->wishes.summed_axis}) || !spread())
       return std::nullopt;
     for (std::size_t k = 0; k < members_.size(); ++k) {
+      const int axis = trails_[k].axis;
       bool needs_whole = false;
       for_each_port(*members_[k], [&](const port& each) {
         needs_whole = needs_whole || (through(each.value) != nullptr &&
-                                      (trails_[k].axis < 0 || !each.splits(trails_[k].axis)));
+                                      (axis < 0 || !(each.splits(axis) || each.slides(axis))));
       });
       if (needs_whole) return std::nullopt;
     }
@@ -83,19 +104,35 @@ class tracer {
     return stages_[each.value].producer != &member || axis == member.wishes.summed_axis;
   }
 
+  /// Whether a member can compute tiles that start anywhere, and that only other members read.
+  bool can_serve_halo(const stage& member, int axis) const {
+    bool can = member.wishes.granule_on(axis) == 1 && !stages_.is_sink(member);
+    for_each_port(member, [&](const port& each) {
+      const axis_map& map = each.map[axis];
+      can = can && map.divisor == 1 && (map.step == 1 || !each.splits(axis) || !is_internal(each));
+    });
+    for (const port& output : member.outputs) {
+      for (const stage* reader : stages_[output.value].readers)
+        can = can && contains(members_, reader);
+    }
+    return can;
+  }
+
   /// Passes the trail on to a member's values. All members must split a value that one of them
   /// makes in the same way; others only show the way to further members.
   bool enter(std::size_t member, const trail& at) {
     trails_[member] = at;
-    bool consistent = true;
+    bool consistent = !at.serves_halo || can_serve_halo(*members_[member], at.axis);
     for_each_port(*members_[member], [&](const port& each) {
-      if (is_summed_ && !is_internal(each)) return;
-      if (!each.splits(at.axis)) {
+      const bool slides = each.slides(at.axis);
+      if ((is_summed_ || slides || at.serves_halo) && !is_internal(each)) return;
+      if (!each.splits(at.axis) && !slides) {
         consistent = consistent && may_take_whole(*members_[member], each, at.axis);
         return;
       }
       const axis_map& map = each.map[at.axis];
-      const trail onward = at.continued(map.axis, map.step, map.divisor);
+      const trail onward = slides ? at.widened(map.axis, each.halos[at.axis])
+                                  : at.continued(map.axis, map.step, map.divisor);
       if (const trail* known = through(each.value)) {
         consistent = consistent && (*known == onward || !is_internal(each));
       } else {
@@ -162,12 +199,18 @@ bool add_loop(loop_nest& nest, std::span<const stage* const> members,
   for (std::size_t k = 0; k < members.size(); ++k) {
     const trail& at = trails[k];
     const index_t unit = step / at.denominator * at.numerator;
-    nest.cuts[k].push_back(at.axis < 0 ? cut{.runs = turn::last} : cut{at.axis, unit});
+    nest.cuts[k].push_back(
+        at.axis < 0 ? cut{.runs = turn::last}
+                    : cut{at.axis, unit, turn::every, at.serves_halo, at.before, at.after});
     if (at.axis < 0 ||
         (members[k]->kind != role::product && members[k]->weight * minor_share < heaviest))
       continue;
     const tile_wishes& wishes = members[k]->wishes;
-    found.least = std::max(found.least, ceil_div(wishes.least[at.axis], unit));
+    const index_t for_overlap =
+        (at.before + at.after) *
+        (members[k]->kind == role::product ? product_tile_per_overlap : tile_per_overlap);
+    found.least =
+        std::max(found.least, ceil_div(std::max(wishes.least[at.axis], for_overlap), unit));
     found.preferred = std::max(found.preferred, ceil_div(wishes.preferred[at.axis], unit));
     found.is_firm = found.is_firm || (wishes.firm_axes >> at.axis & 1U) != 0;
   }
@@ -223,10 +266,12 @@ void add_summed_loop(const graph& stages, std::span<const stage* const> members,
 dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
                 const per_axis<loop>& loops) {
   for (int k = 0; k < loops.rank(); ++k) {
-    if (!through.splits(cuts[k].axis)) continue;
-    const axis_map& map = through.map[cuts[k].axis];
-    shape[map.axis] =
-        std::min(shape[map.axis], loops[k].tile * cuts[k].unit / map.divisor * map.step);
+    const cut& at = cuts[k];
+    if (!through.splits(at.axis) && !through.slides(at.axis)) continue;
+    const axis_map& map = through.map[at.axis];
+    const halo by = through.slides(at.axis) ? through.halos[at.axis] : halo{map.step};
+    const index_t own = (loops[k].tile * at.unit + at.before + at.after) / map.divisor;
+    shape[map.axis] = std::min(shape[map.axis], own * by.stride + by.before + by.after);
   }
   return shape;
 }

@@ -17,7 +17,7 @@ struct loop_nest {
 };
 
 /// Every loop along which different tiles need disjoint parts of each value that `members`, which
-/// are sorted by id, pass to one another.
+/// are sorted by id, pass to one another, or parts that each tile can compute for its own halos.
 loop_nest find_loops(const graph& stages, std::span<const stage* const> members);
 
 /// Adds a loop along the summed axis of a member, if that cuts up what other members hand to it.

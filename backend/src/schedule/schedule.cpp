@@ -88,10 +88,12 @@ std::ostream& operator<<(std::ostream& stream, const schedule& shown) {
     for (const stage* member : each.stages) {
       const stage_slot& slot = shown[*member];
       stream << text("\n  ", member->name, slot.idle ? " (idle)" : "");
-      for (const auto [axis, unit, runs] : slot.cuts)
-        stream << (runs == turn::every   ? text(", i", axis, " += ", unit)
-                   : runs == turn::first ? ", first"
-                                         : ", last");
+      for (const cut& at : slot.cuts) {
+        stream << (at.runs == turn::every   ? text(", i", at.axis, " += ", at.unit)
+                   : at.runs == turn::first ? ", first"
+                                            : ", last");
+        if (at.serves_halo) stream << text(" with ", at.before, " before and ", at.after, " after");
+      }
       for (const limit& end : slot.demands)
         stream << text(", i", end.axis, " up to %", end.lengths);
       for (const port& output : member->outputs) {

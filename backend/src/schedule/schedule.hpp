@@ -35,6 +35,11 @@ struct cut {
   int axis = max_axes - 1;
   index_t unit = 1;
   turn runs = turn::every;
+  /// The stage computes what a halo reads: a tile starts `before` indices earlier, and ends `after`
+  /// later. Tiles may then overlap, or leave indices out.
+  bool serves_halo = false;
+  index_t before = 0;
+  index_t after = 0;
 
   bool operator==(const cut&) const = default;
 };

@@ -33,13 +33,16 @@ std::optional<stream> stream_of(const schedule& plan, const stage& owner, const 
   const std::optional<index_t> stretch = stretch_of(plan, owner, through);
   if (!stretch) return std::nullopt;
 
-  const dims strides = plan.strides_of(through);
+  dims strides = plan.strides_of(through);
+  for (int axis = 0; axis < strides.rank(); ++axis) {
+    if (through.slides(axis)) strides[axis] *= through.halos[axis].stride;
+  }
   stream found{&through, 0, {}, *stretch, through.element_bytes};
   for (const loop& along : plan.pass_of(owner).loops) {
-    const auto [axis, unit, runs] = plan[owner].cuts[found.steps.rank()];
-    if (through.splits(axis) || along.tile == along.count) {
+    const cut& at = plan[owner].cuts[found.steps.rank()];
+    if (through.splits(at.axis) || through.slides(at.axis) || along.tile == along.count) {
       if (found.bytes < *stretch && along.tile < along.count) return std::nullopt;
-      found.steps.push_back(unit / through.map[axis].divisor * strides[axis]);
+      found.steps.push_back(at.unit / through.map[at.axis].divisor * strides[at.axis]);
     } else {
       // The tiles of this loop read the same stretch, so each fetches a part of the next.
       if (found.bytes < *stretch) return std::nullopt;

@@ -113,9 +113,11 @@ class indices_stage final : public check_stage {
 
 }  // namespace
 
-operand add_index_check(builder& into, std::string_view who, const operand& indices,
-                        index_t bound) {
-  return into.add(into.make<indices_stage>(who, indices, bound), dtype::boolean, {});
+checked_indices add_index_check(builder& into, std::string_view who, const operand& indices,
+                                index_t bound) {
+  const dtype type = compute_type(indices.type == dtype::boolean ? dtype::int32 : indices.type);
+  return {add_conversion(into, indices, type),
+          into.add(into.make<indices_stage>(who, indices, bound), dtype::boolean, {})};
 }
 
 padded_operand add_padding(builder& into, std::string_view who, padded_operand x,

@@ -6,8 +6,13 @@
 
 namespace weft::detail {
 
-/// Checks that indices lie in [0, `bound`). Whatever reads the result, which has
-/// rank 0, comes after that.
-operand add_index_check(builder& into, std::string_view who, const operand& indices, index_t bound);
+struct checked_indices {
+  operand positions;  ///< As integers of 4 or 8 bytes
+  operand check;      ///< Of rank 0. A stage that reads it comes after the check.
+};
+
+/// Checks that indices lie in [0, `bound`).
+checked_indices add_index_check(builder& into, std::string_view who, const operand& indices,
+                                index_t bound);
 
 }  // namespace weft::detail

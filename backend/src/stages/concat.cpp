@@ -14,7 +14,12 @@ class concat_stage final : public stage {
     index_t end = 0;
     for (const operand& part : parts) {
       if (part.shape[axis] == 0) continue;
-      inputs.emplace_back(part).opaque_axes = 1U << axis;
+      port& through = inputs.emplace_back(part);
+      through.opaque_axes = 1U << axis;
+      const auto count = static_cast<std::size_t>(axis) + 1;
+      halo* const halos = std::pmr::polymorphic_allocator<halo>(arena).allocate(count);
+      std::uninitialized_fill_n(halos, count, halo{1, end, -end});
+      through.halos = halos;
       ends_.push_back(end += part.shape[axis]);
     }
   }
@@ -32,10 +37,11 @@ class concat_stage final : public stage {
       piece.first[axis_] = std::max(start, work.first[axis_]);
       piece.extent[axis_] = std::min(ends_[k], box_end) - piece.first[axis_];
       if (piece.extent[axis_] <= 0) continue;
-      std::byte* to = piece.address(outputs[0]);
-      piece.first[axis_] -= start;
-      work.call.copy_box(piece.extent, to, work.strides(outputs[0]), piece.address(inputs[k]),
-                         work.strides(inputs[k]), outputs[0].element_bytes);
+      const dims& strides = work.strides(inputs[k]);
+      const index_t skipped = piece.first[axis_] - start - work.held_from(inputs[k], axis_);
+      work.call.copy_box(piece.extent, piece.address(outputs[0]), work.strides(outputs[0]),
+                         piece.address(inputs[k]) + skipped * strides[axis_], strides,
+                         outputs[0].element_bytes);
     }
   }
 

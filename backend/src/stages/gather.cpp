@@ -8,9 +8,9 @@ namespace {
 /// Its domain is the result's shape and then the table's selected axis, which it folds away.
 class gather_stage final : public stage {
  public:
-  gather_stage(std::pmr::memory_resource* arena, const operand& table, const operand& indices,
-               const operand& check)
-      : stage(arena, "gather", table.shape) {
+  gather_stage(std::pmr::memory_resource* arena, std::string_view title, const operand& table,
+               const operand& indices, const operand& check)
+      : stage(arena, title, table.shape) {
     const int selected = domain.rank() - 1;
     inputs.emplace_back(table);
     inputs.emplace_back(indices);
@@ -51,36 +51,44 @@ class gather_stage final : public stage {
         to, is_tall ? rows : columns, band, [&](const auto& offset, index_t count) {
           const block target{work.address(outputs[0]) + offset(to), to[rows.axis],
                              to[columns.axis]};
-          const block source{work.address(table) + offset(from), from[selected],
-                             from[columns.axis]};
-          const index_run positions{work.address(indices) + offset(chosen), chosen[rows.axis],
-                                    indices.element_bytes};
+          const chosen_rows source{
+              {work.address(table) + offset(from), from[selected], from[columns.axis]},
+              {work.address(indices) + offset(chosen), chosen[rows.axis], indices.element_bytes},
+              from[rows.axis]};
           work.call([=, gather = work.call.copying().gather, size = table.element_bytes] {
-            gather(target, source, positions, is_tall ? count : rows.extent,
-                   is_tall ? columns.extent : count, size);
+            gather(target, source, is_tall ? count : rows.extent, is_tall ? columns.extent : count,
+                   size);
           });
         });
   }
 };
 
+/// `table` has the result's shape and then the axis from which to choose. `checked` has the
+/// result's rank.
+operand add_choice(builder& into, std::string_view who, operand table, checked_indices checked) {
+  dims shape = table.shape;
+  shape.erase(shape.rank() - 1);
+  table.shape.back() = std::max<index_t>(table.shape.back(), 1);
+  const operand positions = broadcast(with_axis(checked.positions, shape.rank(), 1), table.shape);
+  return into.add(into.make<gather_stage>(who, table, positions, checked.check), table.type, shape);
+}
+
 }  // namespace
 
 operand add_gather(builder& into, const operand& table, const operand& indices, int axis) {
-  operand positions = add_conversion(
-      into, indices, compute_type(indices.type == dtype::boolean ? dtype::int32 : indices.type));
-  const operand check = add_index_check(into, "gather", indices, table.shape[axis]);
-  operand source = table;
-  const index_t entries = source.shape.erase(axis);
-  const axis_map entry_map = source.map.erase(axis);
+  checked_indices checked = add_index_check(into, "gather", indices, table.shape[axis]);
+  operand source = moved_last(table, axis);
   for (int k = 0; k < indices.rank(); ++k) source = with_axis(source, axis + k, indices.shape[k]);
-  const dims shape = source.shape;
-  source.shape.push_back(std::max<index_t>(entries, 1));
-  source.map.push_back(entry_map);
-  while (positions.rank() < source.rank() - axis) {
-    positions = with_axis(positions, positions.rank(), 1);
-  }
-  positions = broadcast(positions, source.shape);
-  return into.add(into.make<gather_stage>(source, positions, check), table.type, shape);
+  for (int k = axis + 1; k < table.rank(); ++k)
+    checked.positions = with_axis(checked.positions, checked.positions.rank(), 1);
+  for (int k = 0; k < axis; ++k) checked.positions = with_axis(checked.positions, 0, 1);
+  return add_choice(into, "gather", source, checked);
+}
+
+operand add_lookup(builder& into, std::string_view who, const operand& table,
+                   const operand& indices, int axis) {
+  return add_choice(into, who, with_axis(moved_last(table, axis), axis, indices.shape[axis]),
+                    add_index_check(into, who, indices, table.shape[axis]));
 }
 
 }  // namespace weft::detail

@@ -62,14 +62,14 @@ operand add_product(builder& into, const padded_operand& a, const padded_operand
 
 operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
                 const statistic& sum) {
-  const stage* const product = into[x.value].producer;
+  const auto* const product = dynamic_cast<const any_product_stage*>(into[x.value].producer);
   const auto apart = [&] { return add_statistic(into, x, groups, sum); };
-  if (product == nullptr || product->kind != role::product || !product->paddings.empty() ||
-      into[x.value].is_result || !into[x.value].readers.empty() || x.padding.rank() > 0 ||
-      volume(x.shape) == 0 || static_cast<const operand&>(x) != into.whole(x.value)) {
+  if (product == nullptr || !product->paddings.empty() || into[x.value].is_result ||
+      !into[x.value].readers.empty() || x.padding.rank() > 0 || volume(x.shape) == 0 ||
+      static_cast<const operand&>(x) != into.whole(x.value)) {
     return apart();
   }
-  const product_terms& terms = static_cast<const any_product_stage*>(product)->terms;
+  const product_terms& terms = product->terms;
   const int m = x.rank() - 2;
   const auto is_summed = [&](int axis) { return groups.widths[axis] == grouping::whole; };
   if (terms.is_empty || terms.has_cells || is_summed(m) || is_summed(m + 1)) return apart();

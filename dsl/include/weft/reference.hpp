@@ -64,6 +64,23 @@ struct evaluator {
     return flattened(items);
   }
 
+  template <class E>
+  array operator()(const node<concat_list_op, list<E>>& tree, const array& /*flattened*/) const {
+    std::vector<array> parts;
+    for (const E& part : tree.template child<0>().items) parts.push_back(weft::fold(part, *this));
+    return joined(parts, tree.parameters().axis, to_indices(tree.shape()));
+  }
+
+  /// A key has more bits than a double, so one that is a leaf is read as it is.
+  template <class T, std::size_t Rank, distribution Kind, class Key>
+  array operator()(const node<random_op<T, Rank, Kind>, Key>& tree, const array& key) const {
+    std::uint64_t bits = low_bits(key.values[0]);
+    if constexpr (is_scalar<Key>) bits = static_cast<std::uint64_t>(tree.template child<0>().value);
+    if constexpr (is_tensor_view<Key>)
+      bits = static_cast<std::uint64_t>(tree.template child<0>()());
+    return drawn(Kind, {to_indices(tree.shape()), dtype_of<T>}, bits);
+  }
+
   template <any_node E, class... Arrays>
   array operator()(const E& tree, const Arrays&... operands) const {
     using T = element_of<E>;

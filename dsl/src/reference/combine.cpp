@@ -123,6 +123,72 @@ array reduced(const array& x, const indices& axes, const indices& shape, const g
   return {shape, pooled(x, groups, of).values};
 }
 
+double log_sum_exp(const std::vector<double>& x) {
+  const double largest = builtin<summary::max>(x);
+  if (!std::isfinite(largest)) return largest;
+  double sum = 0;
+  for (const double each : x) sum += std::exp(each - largest);
+  return largest + std::log(sum);
+}
+
+array best_positions(const array& x, const indices& axes, const indices& shape, bool largest) {
+  array groups{x.shape, {}};
+  array members{indices(x.shape.size(), 1), {}};
+  for (const index_t asked : axes) {
+    const std::size_t axis = axis_in(x.shape, asked);
+    std::swap(groups.shape[axis], members.shape[axis]);
+  }
+  array positions{shape, group(count_of(shape), -1)};
+  group records(count_of(shape));
+  for_each_position(x.shape, [&](const indices& at) {
+    double& record = records[groups.offset(at)];
+    double& position = positions.values[groups.offset(at)];
+    const bool wins = !std::isnan(record) && !(largest ? x[at] <= record : x[at] >= record);
+    if (!x.is_live(at) || (position >= 0 && !wins)) return;
+    record = x[at];
+    position = static_cast<double>(members.offset(at));
+  });
+  return positions;
+}
+
+array define(const cross_entropy_op& op, const outcome&, const array& logits, const array& labels) {
+  const array totals = reduced(logits, {-1}, labels.shape, log_sum_exp);
+  return tabulate(labels.shape, [&](const indices& row) {
+    const auto label = static_cast<index_t>(labels[row]);
+    indices at = row;
+    at.push_back(0);
+    if (label == op.parameters.ignore_index || !logits.is_live(at)) return 0.0;
+    if (label < 0 || label >= logits.shape.back())
+      fail(op.name, "index ", label, " is outside [0, ", logits.shape.back(), ")");
+    at.back() = label;
+    return totals[row] - logits[at];
+  });
+}
+
+array summed_products(const subscripts& names, const std::vector<array>& operands,
+                      const indices& shape) {
+  letters all;
+  letter_extents extents;
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    all = all + names.operands[k];
+    extents.take(names.operands[k], operands[k].shape);
+  }
+  array result{shape, group(count_of(shape))};
+  for_each_position(to_indices(extents[all]), [&](const indices& at) {
+    const auto seen_by = [&](const letters& own) {
+      indices position;
+      for (const char letter : own)
+        position.push_back(at.begin()[std::ranges::find(all, letter) - all.begin()]);
+      return position;
+    };
+    double product = 1;
+    for (std::size_t k = 0; k < operands.size(); ++k)
+      product *= operands[k][seen_by(names.operands[k])];
+    result.values[result.offset(seen_by(names.result))] += product;
+  });
+  return result;
+}
+
 array define(const gemm2_op& op, const outcome& result, const array& a, const array& b) {
   const gemm2_params& parameters = op.parameters;
   const std::size_t rows = axis_in(result.shape, parameters.axis);

@@ -34,13 +34,71 @@ array define(const windows_op& op, const outcome& result, const array& x) {
   });
 }
 
+namespace {
+
+void check_entries(std::string_view who, const array& entries, index_t bound) {
+  for (const double entry : entries.values) {
+    if (entry < 0 || entry >= static_cast<double>(bound))
+      fail(who, "index ", entry, " is outside [0, ", bound, ")");
+  }
+}
+
+}  // namespace
+
+array arranged(const array& x, const indices& sources, const indices& shape) {
+  return tabulate(shape, [&](const indices& at) {
+    indices from(x.shape.size());
+    for (std::size_t axis = 0; axis < at.size(); ++axis) {
+      for (std::size_t old = 0; old < from.size(); ++old)
+        from[old] += ((sources[axis] >> old) & 1) * at[axis];
+    }
+    return x[from];
+  });
+}
+
+array define(const pad_op& op, const outcome& result, const array& x, const array& value) {
+  const std::size_t axis = axis_in(x.shape, op.parameters.axis);
+  const index_t last = x.shape[axis] - 1;
+  return tabulate(result.shape, [&](indices at) {
+    index_t& index = at[axis] -= op.parameters.before;
+    if (op.parameters.mode == pad_mode::constant && (index < 0 || index > last))
+      return value.values[0];
+    if (op.parameters.mode == pad_mode::reflect && last > 0)
+      index = last - std::abs(std::abs(index) % (2 * last) - last);
+    index = std::clamp<index_t>(index, 0, last);
+    return x[at];
+  });
+}
+
+array define(const take_along_axis_op& op, const outcome& result, const array& x,
+             const array& entries) {
+  const std::size_t axis = axis_in(x.shape, op.parameters.axis);
+  check_entries(op.who, entries, x.shape[axis]);
+  return tabulate(result.shape, [&](indices at) {
+    at[axis] = static_cast<index_t>(entries[at]);
+    return x[at];
+  });
+}
+
+array define(const scatter_add_op& op, const outcome&, array base, const array& entries,
+             const array& updates) {
+  const std::size_t axis = axis_in(base.shape, op.parameters.axis);
+  check_entries(op.name, entries, base.shape[axis]);
+  indices shape = base.shape;
+  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis)),
+               entries.shape.begin(), entries.shape.end());
+  const array offsets = tabulate(base.shape, [&](const indices& at) { return base.offset(at); });
+  const array read =
+      define(gather_op{{op.parameters.axis}}, {shape, dtype::int64}, offsets, entries);
+  for_each_position(shape, [&](const indices& at) {
+    base.values[static_cast<std::size_t>(read[at])] += updates[at];
+  });
+  return base;
+}
+
 array define(const gather_op& op, const outcome& result, const array& table, const array& entries) {
   const std::size_t axis = axis_in(table.shape, op.parameters.axis);
-  for (const double entry : entries.values) {
-    if (entry < 0 || entry >= static_cast<double>(table.shape[axis])) {
-      fail(op.name, "index ", entry, " is outside [0, ", table.shape[axis], ")");
-    }
-  }
+  check_entries(op.name, entries, table.shape[axis]);
   return tabulate(result.shape, [&](indices at) {
     const auto first = at.begin() + static_cast<std::ptrdiff_t>(axis);
     const auto last = first + std::ssize(entries.shape);
@@ -50,13 +108,17 @@ array define(const gather_op& op, const outcome& result, const array& table, con
   });
 }
 
-array define(const concat_op& op, const outcome& result, const array& a, const array& b) {
-  const std::size_t axis = axis_in(a.shape, op.parameters.axis);
-  return tabulate(result.shape, [&](indices at) {
-    if (at[axis] < a.shape[axis]) return a[at];
-    at[axis] -= a.shape[axis];
-    return b[at];
+array joined(const std::vector<array>& parts, int asked_axis, const indices& shape) {
+  const std::size_t axis = axis_in(shape, asked_axis);
+  return tabulate(shape, [&](indices at) {
+    auto part = parts.begin();
+    while (at[axis] >= part->shape[axis]) at[axis] -= part++->shape[axis];
+    return (*part)[at];
   });
+}
+
+array define(const concat_op& op, const outcome& result, const array& a, const array& b) {
+  return joined({a, b}, op.parameters.axis, result.shape);
 }
 
 namespace {

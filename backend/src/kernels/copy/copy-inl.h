@@ -1,4 +1,4 @@
-// Copies, gathers and fills blocks of elements on one target.
+// Copies, gathers, scatters and fills blocks of elements on one target.
 #if defined(WEFT_KERNELS_COPY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_KERNELS_COPY_INL_H
 #undef WEFT_KERNELS_COPY_INL_H
@@ -17,15 +17,18 @@ namespace weft::detail::HWY_NAMESPACE {
 
 /// The rows of a table that indices name.
 template <class Index>
-struct indexed_block {
-  block at(index_t row, index_t column) const {
+struct indexed_block : chosen_rows {
+  index_t index_of(index_t row) const {
     Index index;
     std::memcpy(&index, indices.data + row * indices.stride, sizeof index);
-    return table.at(index, column);
+    return index;
   }
 
-  block table;
-  index_run indices;
+  block at(index_t row, index_t column) const {
+    block found = table.at(index_of(row), column);
+    found.data += row * drift;
+    return found;
+  }
 };
 
 /// Element by element. Where rows are short or far apart, it goes down them, and where
@@ -149,13 +152,52 @@ void gather_rows(const block& to, const indexed_block<Index>& from, index_t rows
   copy_elements(to, from, rows, columns, size_constant<T>{});
 }
 
-inline void gather(const block& to, const block& from, const index_run& indices, index_t rows,
-                   index_t columns, index_t element_bytes) {
+inline void gather(const block& to, const chosen_rows& from, index_t rows, index_t columns,
+                   index_t element_bytes) {
   with_size(element_bytes, [&]<class T>(T) {
-    if (indices.element_bytes == 4)
-      return gather_rows<T, std::int32_t>(to, {from, indices}, rows, columns);
-    gather_rows<T, std::int64_t>(to, {from, indices}, rows, columns);
+    if (from.indices.element_bytes == 4)
+      return gather_rows<T, std::int32_t>(to, {from}, rows, columns);
+    gather_rows<T, std::int64_t>(to, {from}, rows, columns);
   });
+}
+
+template <class T, class Index>
+void scatter_rows(const indexed_block<Index> to, index_t first, index_t count, const block from,
+                  index_t rows, index_t columns) {
+  const hn::ScalableTag<T> d;
+  constexpr index_t size = sizeof(T);
+  const bool is_contiguous = to.table.column_stride == size && from.column_stride == size;
+  const index_t whole = is_contiguous ? columns / lanes_of(d) * lanes_of(d) : 0;
+  const auto each_row = [&](const auto& add) HWY_ATTR {
+    for (index_t row = 0; row < rows; ++row) {
+      const index_t index = to.index_of(row) - first;
+      if (index >= 0 && index < count) add(to.table.at(index, 0), from.at(row, 0));
+    }
+  };
+  if (columns == 1)
+    return each_row([](block sums, block terms) { *typed<T>(sums) += *typed<T>(terms); });
+  each_row([&](block sums, block terms) HWY_ATTR {
+    for (index_t i = 0; i < whole; i += lanes_of(d)) {
+      hn::StoreU(hn::Add(hn::LoadU(d, typed<T>(sums) + i), hn::LoadU(d, typed<T>(terms) + i)), d,
+                 typed<T>(sums) + i);
+    }
+    for (index_t i = whole; i < columns; ++i) *typed<T>(sums.at(0, i)) += *typed<T>(terms.at(0, i));
+  });
+}
+
+inline void scatter(const chosen_rows& to, index_t first, index_t count, const block& from,
+                    index_t rows, index_t columns, dtype type) {
+  const auto add = [&]<class T>(T) {
+    if (to.indices.element_bytes == 4)
+      return scatter_rows<T, std::int32_t>({to}, first, count, from, rows, columns);
+    scatter_rows<T, std::int64_t>({to}, first, count, from, rows, columns);
+  };
+  switch (type) {
+    case dtype::float32: return add(float{});
+    case dtype::float64: return add(double{});
+    case dtype::int32: return add(std::uint32_t{});  // Unsigned, so that sums wrap.
+    default: return add(std::uint64_t{});
+  }
 }
 
 template <class T>
@@ -198,7 +240,7 @@ inline std::uint64_t largest(const index_run& indices, index_t count) {
 }
 
 inline const copy_kernels& own_copy_kernels() {
-  static constexpr copy_kernels kernels{copy_block, gather, fill_steps, largest};
+  static constexpr copy_kernels kernels{copy_block, gather, scatter, fill_steps, largest};
   return kernels;
 }
 

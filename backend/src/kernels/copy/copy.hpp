@@ -32,6 +32,13 @@ struct index_run {
   index_t element_bytes;
 };
 
+/// Row k is row `indices[k]` of `table`, and then `k * drift` bytes on.
+struct chosen_rows {
+  block table;
+  index_run indices;
+  index_t drift = 0;
+};
+
 /// For each of `samples`, `steps.most` runs of `run` contiguous elements.
 struct stepped_block {
   block runs;
@@ -44,9 +51,11 @@ struct copy_kernels {
   /// Source strides of zero repeat an element.
   void (*copy)(const block& to, const block& from, index_t rows, index_t columns,
                index_t element_bytes);
-  /// Row k comes from the row of `from` that index k names.
-  void (*gather)(const block& to, const block& from, const index_run& indices, index_t rows,
-                 index_t columns, index_t element_bytes);
+  void (*gather)(const block& to, const chosen_rows& from, index_t rows, index_t columns,
+                 index_t element_bytes);
+  /// Adds rows in order. The table holds only `count` rows, from `first` on; others are skipped.
+  void (*scatter)(const chosen_rows& to, index_t first, index_t count, const block& from,
+                  index_t rows, index_t columns, dtype type);
   /// Fills each sample from its step on.
   void (*fill_steps)(const stepped_block& to, const void* element, index_t element_bytes);
   /// The largest index, with negative ones above all others.

@@ -106,6 +106,11 @@ struct assignment<build_tag> {
 
   template <class View, class Source>
   static void write(View& destination, const Source& source);
+
+  template <class Condition>
+  static bool truth_of(const Condition& condition) {
+    return std::get<0>(evaluate_all({}, condition))();
+  }
 };
 
 }  // namespace detail

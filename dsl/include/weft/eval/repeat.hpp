@@ -3,6 +3,7 @@
 
 #include <weft/eval/into.hpp>
 #include <weft/expr/outline.hpp>
+#include <weft/ops/windows/spatial.hpp>
 
 #include <weft/backend/abi/signature.hpp>
 #include <weft/backend/routine/nest.hpp>
@@ -22,6 +23,10 @@ template <class E, class Op = typename E::op_type>
 concept is_signable =
     is_pure_op<Op> || (!composite_node<E> && has_only_parameters<Op> && !has_own_statistic<Op>);
 
+/// An op counts for as many parts as it takes to hold its parameters.
+template <class Op>
+inline constexpr int own_parts = 1 + (sizeof(Op) - 1) / sizeof(shape_t<max_rank>);
+
 /// How many leaves and nodes there are, or too many if one has no signature.
 template <class E>
 inline constexpr int signed_parts =
@@ -29,7 +34,7 @@ inline constexpr int signed_parts =
 template <class Op, class... Children>
 inline constexpr int signed_parts<node<Op, Children...>> =
     is_signable<node<Op, Children...>>
-        ? std::min((1 + ... + signed_parts<Children>), most_signed_parts + 1)
+        ? std::min((own_parts<Op> + ... + signed_parts<Children>), most_signed_parts + 1)
         : most_signed_parts + 1;
 template <class Destination, class Source>
 inline constexpr int signed_parts<sink<Destination, Source>> =
@@ -57,6 +62,16 @@ struct signer {
   void note(element auto number) { *next++ = to_word(number); }
   void note(std::optional<int> number) {
     note(number ? index_t{*number} : std::numeric_limits<index_t>::min());
+  }
+  template <class Choice>
+    requires std::is_enum_v<Choice>
+  void note(Choice choice) {
+    note(static_cast<index_t>(choice));
+  }
+  template <std::same_as<spatial> Numbers>
+  void note(const Numbers& numbers) {
+    note(numbers.count);
+    note(*numbers);
   }
   void note(shape_span numbers) { next = std::copy(numbers.begin(), numbers.end(), next); }
 

@@ -4,7 +4,7 @@
 // compiles nothing more. They are macros because C++20 takes only literals as messages.
 #pragma once
 
-#include <weft/expr/node.hpp>
+#include <weft/expr/pipe.hpp>
 
 namespace weft {
 
@@ -37,6 +37,10 @@ inline constexpr bool any_invalid = (std::same_as<std::remove_cvref_t<Xs>, inval
 template <class... Xs>
 inline constexpr bool all_operands = ((expression<Xs> || number<Xs>) && ...);
 
+/// A tensor or an expression of integers.
+template <class X>
+concept whole_numbers = expression<X> && operand_class_of<X>.type <= type_class::uint64;
+
 template <class... Xs>
 inline constexpr bool none_ragged = !(ragged_operand<Xs> || ...);
 
@@ -47,6 +51,7 @@ struct any_types {};
 struct verdict {
   bool passed = false;
   bool valid = true;
+  bool applied = true;
   bool operands = true;
   bool dense = true;
   bool agree = true;
@@ -58,6 +63,8 @@ template <auto Rule, class... Xs>
 constexpr verdict judge() {
   if constexpr (any_invalid<Xs...>) {
     return {.valid = false};
+  } else if constexpr ((any_adaptor<Xs> || ...)) {
+    return {.applied = false};
   } else if constexpr (!all_operands<Xs...>) {
     return {.operands = false};
   } else if constexpr (!none_ragged<Xs...>) {
@@ -90,6 +97,8 @@ constexpr verdict judge() {
 #define WEFT_REQUIRE_TYPES(op, rule, ...)                                                          \
   if constexpr (!::weft::detail::judge<rule, __VA_ARGS__>().passed) {                              \
     constexpr ::weft::detail::verdict ok = ::weft::detail::judge<rule, __VA_ARGS__>();             \
+    static_assert(ok.applied, "weft::" op                                                          \
+        ": an operand is an adaptor, and | binds last; add brackets, as in (x | relu()) + y.");    \
     static_assert(ok.operands, "weft::" op                                                         \
         ": an operand is not a tensor or an expression; wrap your data in view().");               \
     static_assert(ok.dense, "weft::" op                                                            \

@@ -33,6 +33,17 @@ inline constexpr bool is_known<known_t<Value>> = true;
 template <class Given, class Parameters>
 concept given = !expression<Given> && std::convertible_to<const Given&, Parameters>;
 
+/// An axis that stands alone, as in `sum(x, 1)`.
+template <class T>
+concept axis_number = integer<T>;
+
+/// The default `Parameters` but for their axis. One too large for an `int` stays out of range.
+template <class Parameters>
+constexpr Parameters along_axis(extent axis) {
+  using range = std::numeric_limits<int>;
+  return {.axis = static_cast<int>(std::clamp<index_t>(axis.value, range::min(), range::max()))};
+}
+
 /// `Op{Arguments...}`, as a type.
 template <class Op, auto... Arguments>
 struct known_op : Op {

@@ -231,6 +231,23 @@ class node : public detail::node_base<Op, Children...> {
     detail::assignment<Build>::write(*this, source);
   }
 
+  template <expression Source>
+    requires(!std::derived_from<Source, node>)
+  void operator=(const Source&) & {
+    detail::refuse_to_rebind<Source>();
+  }
+
+  /// Evaluates a `bool` of rank 0, as in `if (all_finite(x))`.
+  template <class Build = detail::build_tag>
+  explicit operator bool() const {
+    constexpr bool is_condition = rank == 0 && std::same_as<value_type, bool>;
+    static_assert(
+        is_condition || std::is_void_v<Build>,
+        "weft::node: a condition must be a bool of rank 0; compare, and reduce with any or all.");
+    if constexpr (is_condition) return detail::assignment<Build>::truth_of(*this);
+    return false;
+  }
+
   constexpr const Op& op() const {
     if constexpr (detail::is_known_op<Op>) {
       return known_value<>;

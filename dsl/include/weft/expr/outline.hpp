@@ -52,7 +52,9 @@ std::string printed(const T& field) {
   if constexpr (std::same_as<T, bool>) {
     return field ? "true" : "false";
   } else if constexpr (requires { field.has_value(); }) {
-    return field ? printed(*field) : "none";
+    return field.has_value() ? printed(*field) : "none";
+  } else if constexpr (std::is_enum_v<T> && requires { name_of(field); }) {
+    return std::string(name_of(field));
   } else if constexpr (std::constructible_from<phrase, const T&>) {
     return text(field);
   } else {

@@ -31,6 +31,13 @@ inline constexpr bool is_adaptor = false;
 template <class Function>
 inline constexpr bool is_adaptor<adaptor<Function>> = true;
 
+template <class X>
+concept any_adaptor = is_adaptor<std::remove_cvref_t<X>>;
+
+/// An op whose adaptor takes no arguments also has an overload for this, which is never defined.
+/// That lets `|` recognise its name when the brackets are forgotten.
+struct uncalled;
+
 inline namespace WEFT_BUILD {
 
 template <class Bind, class... Rest>
@@ -49,6 +56,18 @@ WEFT_BUILDS auto operator|(X&& x, const adaptor<Function>& next) {
   return next.function()(detail::hold_writable(std::forward<X>(x)));
 }
 
+template <expression X>
+invalid_expression operator|(const X&, void (*)(detail::uncalled)) {
+  static_assert(!expression<X>,
+                "weft::operator|: the op lacks its brackets; write x | relu(), not x | relu.");
+  return {};
+}
+
+template <class X>
+invalid_expression operator|(const X&, invalid_expression) {
+  return {};
+}
+
 template <class First, class Second>
 WEFT_BUILDS auto operator|(const adaptor<First>& first, const adaptor<Second>& second) {
   return adaptor([first, second](auto x) {
@@ -64,3 +83,21 @@ WEFT_BUILDS auto operator|(const adaptor<First>& first, const adaptor<Second>& s
   ::weft::detail::adapt([](auto... rest) {                                        \
     return [rest...](auto x) { return ::weft::function(std::move(x), rest...); }; \
   } __VA_OPT__(, ) __VA_ARGS__)
+
+/// Declares the other forms of a function of one operand whose `parameters` have an axis: its
+/// adaptor, and both with the parameters left out or with an axis in their place.
+#define WEFT_AXIS_FORMS(function, parameters)                                 \
+  template <::weft::detail::given<parameters> Parameters = parameters>        \
+  WEFT_BUILDS auto function(const Parameters& given) {                        \
+    return WEFT_ADAPT(function, given);                                       \
+  }                                                                           \
+  template <::weft::detail::subject X, ::weft::detail::axis_number Axis>      \
+  WEFT_BUILDS auto function(const X& x, const Axis& axis) {                   \
+    return ::weft::function(x, ::weft::detail::along_axis<parameters>(axis)); \
+  }                                                                           \
+  template <::weft::detail::axis_number Axis>                                 \
+  WEFT_BUILDS auto function(const Axis& axis) {                               \
+    return WEFT_ADAPT(function, axis);                                        \
+  }                                                                           \
+  void function(::weft::detail::uncalled);                                    \
+  WEFT_DEFAULT_PARAMETERS(function, parameters, 1)

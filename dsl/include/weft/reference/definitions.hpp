@@ -6,10 +6,18 @@
 #include <weft/ops/norms/group_norm.hpp>
 #include <weft/ops/norms/layer_norm.hpp>
 #include <weft/ops/norms/softmax.hpp>
+#include <weft/ops/product/einsum.hpp>
 #include <weft/ops/product/gemm2.hpp>
+#include <weft/ops/random/random.hpp>
+#include <weft/ops/statistics/cross_entropy.hpp>
 #include <weft/ops/statistics/reductions.hpp>
+#include <weft/ops/statistics/scan.hpp>
+#include <weft/ops/statistics/top_k.hpp>
 #include <weft/ops/statistics/totals.hpp>
 #include <weft/ops/views/indexing.hpp>
+#include <weft/ops/views/pad.hpp>
+#include <weft/ops/windows/conv.hpp>
+#include <weft/ops/windows/pool.hpp>
 #include <weft/reference/array.hpp>
 
 #include <functional>
@@ -33,11 +41,23 @@ array define(const ragged_op& op, const outcome&, array x, const array& lengths)
 array define(const causal_op&, const outcome&, array x, const array& offset);
 array define(const causal_mask_op&, const outcome& result, const array& x, const array& offset);
 array define(const sequence_mask_op& op, const outcome& result, array x, const array& lengths);
+array define(const pad_op& op, const outcome& result, const array& x, const array& value);
+array define(const take_along_axis_op& op, const outcome& result, const array& x,
+             const array& entries);
+array define(const scatter_add_op& op, const outcome&, array base, const array& entries,
+             const array& updates);
+array joined(const std::vector<array>& parts, int axis, const indices& shape);
+array arranged(const array& x, const indices& sources, const indices& shape);
 array transposed(const array& x, const indices& order, const indices& shape);
 
 template <std::size_t Rank>
 array define(const transpose_op<Rank>& op, const outcome& result, const array& x) {
   return transposed(x, to_indices(op.parameters.order), result.shape);
+}
+
+template <std::size_t Rank>
+array define(const arrange_op<Rank>& op, const outcome& result, const array& x) {
+  return arranged(x, to_indices(op.parameters.sources), result.shape);
 }
 
 template <std::size_t Rank>
@@ -84,6 +104,30 @@ array define(const reduce_op<Statistic, T, Count, Keep>& op, const outcome& resu
   });
 }
 
+array define(const cross_entropy_op& op, const outcome&, const array& logits, const array& labels);
+double log_sum_exp(const std::vector<double>& x);
+array best_positions(const array& x, const indices& axes, const indices& shape, bool largest);
+array summed_products(const subscripts& names, const std::vector<array>& operands,
+                      const indices& shape);
+
+template <class T, std::size_t Count, bool Keep>
+array define(const reduce_op<log_of_summed_powers, T, Count, Keep>& op, const outcome& result,
+             const array& x) {
+  return reduced(x, to_indices(op.parameters.axes), result.shape, log_sum_exp);
+}
+
+template <bool Largest, class T, std::size_t Count, bool Keep>
+array define(const reduce_op<extreme_position<Largest>, T, Count, Keep>& op, const outcome& result,
+             const array& x) {
+  return best_positions(x, to_indices(op.parameters.axes), result.shape, Largest);
+}
+
+template <literal Text, class... Arrays>
+array define(const einsum_op<Text>&, const outcome& result, const Arrays&... operands) {
+  return summed_products(parse_subscripts(Text, {operands.shape.size()...}), {operands...},
+                         result.shape);
+}
+
 array define(const gemm2_op& op, const outcome& result, const array& a, const array& b);
 array define(const softmax_op& op, const outcome&, const array& x);
 array define(const log_softmax_op& op, const outcome&, const array& x);
@@ -113,5 +157,37 @@ template <class Op, class... Arrays>
 array define(const Op& op, const outcome&, const Arrays&... arrays) {
   return total(op, flattened({arrays...}));
 }
+
+// Ops that go along an axis or slide over an image. (sliding.cpp)
+
+array scanned(scan_rule rule, const scan_params& parameters, const array& x,
+              const array& factors = {{}, {1}});
+array best(const array& x, int axis, bool largest, bool positions, const outcome& result);
+array pooled_windows(const pool_params& parameters, bool largest, const array& x,
+                     const outcome& result);
+array define(const conv_op& op, const outcome& result, const array& x, const array& w);
+
+template <scan_rule Rule, class... Arrays>
+array define(const basic_scan_op<Rule>& op, const outcome&, const Arrays&... operands) {
+  return scanned(Rule, op.parameters, operands...);
+}
+
+template <bool Indices>
+array define(const top_k_op<Indices>& op, const outcome& result, const array& x) {
+  return best(x, op.parameters.axis, op.parameters.largest, Indices, result);
+}
+
+template <bool Largest>
+array define(const basic_pool_op<Largest>& op, const outcome& result, const array& x) {
+  return pooled_windows(op.parameters, Largest, x, result);
+}
+
+// Random numbers. (random.cpp)
+
+using philox_block = std::array<std::uint32_t, 4>;
+
+/// Philox4x32-10.
+philox_block philox(philox_block counter, std::uint64_t key);
+array drawn(distribution kind, const outcome& result, std::uint64_t key);
 
 }  // namespace weft::detail::plain

@@ -23,6 +23,25 @@ T larger(T a, std::type_identity_t<T> b) {
   return a >= b || std::isnan(static_cast<double>(a)) ? a : b;
 }
 
+/// A rounding, which leaves integers as they are.
+template <class T>
+T if_real([[maybe_unused]] double (*rounding)(double), T x) {
+  if constexpr (std::floating_point<T>) return rounding(x);
+  return x;
+}
+
+/// The remainder with the divisor's sign.
+template <class T>
+T modulo(T x, T y) {
+  T rest = 0;
+  if constexpr (std::floating_point<T>) {
+    rest = std::fmod(x, y);
+  } else if (y != 0) {
+    rest = x % y;
+  }
+  return rest != 0 && (rest > 0) != (y > 0) ? rest + y : rest;
+}
+
 #define WEFT_OP(function, rule, cost, operands, vector, textbook, ...) \
   auto formula(function##_op, WEFT_UNWRAP operands) { return textbook; }
 #include <weft/ops/elementwise/table.inc>

@@ -6,6 +6,7 @@
 #include <weft/backend/abi/loop.hpp>
 #include <weft/backend/abi/operand.hpp>
 #include <weft/backend/abi/statistic.hpp>
+#include <weft/backend/abi/window.hpp>
 
 #include <memory>
 #include <memory_resource>
@@ -104,6 +105,49 @@ void add_loop(builder& into, const loop_kernel& kernel, shape_span shape,
 
 /// The entries of `table` that `indices` select on `axis`. They are checked before any write.
 operand add_gather(builder& into, const operand& table, const operand& indices, int axis);
+
+/// At each index, the entry of `table` on `axis` that `indices` select there. The table has
+/// the result's shape on its other axes, and the indices broadcast to that.
+operand add_lookup(builder& into, std::string_view who, const operand& table,
+                   const operand& indices, int axis);
+
+/// `base`, with `updates` added where `add_gather` would read them. Both have one type.
+operand add_scatter(builder& into, const operand& base, const operand& indices,
+                    const operand& updates, int axis);
+
+/// `x` is [N, C, spatial...] or [N, spatial..., C], and `filters`, of the same real type,
+/// [O, C / groups, taps...].
+operand add_convolution(builder& into, const operand& x, const operand& filters,
+                        const window_grid& grid, index_t groups);
+
+/// The maximum or the mean of each window of a real `x`.
+operand add_pooling(builder& into, const operand& x, const window_grid& grid, window_rule rule);
+
+enum class scan_rule { sum, product, linear };
+
+struct scan_terms {
+  bool operator==(const scan_terms&) const = default;
+
+  scan_rule rule;
+  int axis;
+  bool exclusive;
+  bool reverse;
+};
+
+/// The running totals of `x`, which is float, double or a 64-bit integer, with 0 at padding. Only
+/// a linear scan reads `factors`, of the same type and shape.
+operand add_scan(builder& into, const padded_operand& x, const operand& factors,
+                 const scan_terms& terms, statistic_source what, summary sum);
+
+/// The `k` best elements along `axis`, and their positions.
+std::array<operand, 2> add_top_k(builder& into, const padded_operand& x, int axis, index_t k,
+                                 bool largest);
+
+enum class distribution { uniform, normal };
+
+/// Floats or doubles that depend only on their positions and on `key`, an int64 of rank 0.
+operand add_random(builder& into, distribution kind, dtype type, shape_span shape,
+                   const operand& key);
 
 /// Parts of one type, end to end on `axis`.
 operand add_concat(builder& into, std::span<const operand> parts, int axis);

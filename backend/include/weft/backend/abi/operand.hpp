@@ -70,6 +70,17 @@ constexpr operand permuted(const operand& x, const per_axis<int>& order) {
   return result;
 }
 
+/// `x` with axis `from` taken out, and put in again at `to`.
+constexpr operand with_axis_moved(operand x, int from, int to) {
+  x.shape.insert(to, x.shape.erase(from));
+  x.map.insert(to, x.map.erase(from));
+  return x;
+}
+
+constexpr operand moved_last(const operand& x, int axis) {
+  return with_axis_moved(x, axis, x.rank() - 1);
+}
+
 /// `count` indices on `axis`, from `start` on and `step` apart.
 constexpr operand sliced(operand x, int axis, index_t start, index_t count, index_t step) {
   axis_map& map = x.map[axis];

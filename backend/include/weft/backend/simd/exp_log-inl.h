@@ -188,6 +188,32 @@ HWY_INLINE hn::Vec<D> log(D d, hn::Vec<D> x) {
   return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), quiet_nan(d), result);
 }
 
+/// log(1 + x). The second term makes up for the rounding of that sum.
+template <class D>
+HWY_INLINE hn::Vec<D> log1p(D d, hn::Vec<D> x) {
+  const auto one = splat(d, 1);
+  const auto sum = pinned(d, hn::Add(x, one));
+  const auto lost = pinned(d, hn::Div(hn::Sub(x, pinned(d, hn::Sub(sum, one))), sum));
+  return hn::CopySign(hn::Add(pinned(d, log(d, sum)), hn::IfThenElseZero(is_finite(d, lost), lost)),
+                      x);
+}
+
+/// exp(x) - 1.
+template <class D>
+HWY_INLINE hn::Vec<D> expm1(D d, hn::Vec<D> x) {
+  constexpr double saturation = is_float_tag<D> ? 18 : 40;  // the smaller term no longer shows
+  auto n = hn::Zero(d);
+  auto scale = hn::Zero(d);
+  const auto head = reduce_exp(d, at_most(d, at_least(d, x, -saturation), -exp_floor<D>), n, scale);
+  const auto r = pinned(d, hn::MulAdd(n, splat(d, -2 * ln2_rest<D>), head));
+  const auto series =
+      pinned(d, hn::MulAdd(hn::Mul(r, r), polynomial<coefficients::expm1>(d, r), r));
+  const auto power = pinned(d, hn::Mul(scale, scale));
+  const auto usual = hn::MulAdd(series, power, pinned(d, hn::Sub(power, splat(d, 1))));
+  const auto large = hn::Mul(pinned(d, hn::MulAdd(series, scale, scale)), scale);
+  return hn::CopySign(hn::IfThenElse(hn::Gt(x, splat(d, saturation)), large, usual), x);
+}
+
 }  // namespace weft::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

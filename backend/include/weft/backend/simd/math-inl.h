@@ -1,5 +1,5 @@
-// Vector maths for float and double: the activations here, and through the includes exp, log, pow
-// and the NaN tests. docs/accuracy.md gives the error bounds.
+// Vector maths for float and double: the activations here, and through the includes all the
+// rest. docs/accuracy.md gives the error bounds.
 #if defined(WEFT_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_MATH_INL_H
 #undef WEFT_MATH_INL_H
@@ -11,6 +11,8 @@
 #include <weft/backend/simd/convert-inl.h>
 #include <weft/backend/simd/exp_log-inl.h>
 #include <weft/backend/simd/pow-inl.h>
+#include <weft/backend/simd/rounding-inl.h>
+#include <weft/backend/simd/trigonometry-inl.h>
 
 #include <hwy/highway.h>
 

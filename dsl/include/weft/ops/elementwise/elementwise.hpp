@@ -23,6 +23,10 @@ struct stored_type<placeholder<given_as<Function, Half>, Index, T>> : std::type_
 template <class Op>
 concept takes_bounds = Op::takes_bounds;
 
+/// The mistake in `x | relu() * 2`, which the operators let through to be explained.
+template <class A, class B>
+concept adaptor_beside_number = (any_adaptor<A> && number<B>) || (number<A> && any_adaptor<B>);
+
 inline namespace WEFT_BUILD {
 
 /// An operand of `Op`, which reads it as `T`. `Operands` are all of them.
@@ -97,7 +101,8 @@ inline namespace WEFT_BUILD {
     requires(sizeof...(Operands) + 1 == function##_op::arity)                                   \
   WEFT_BUILDS auto function(const Operands&... operands) {                                      \
     return WEFT_ADAPT(function, operands...);                                                   \
-  }
+  }                                                                                             \
+  void function(detail::uncalled);
 #define WEFT_FUNCTIONS_ONLY
 #include <weft/ops/elementwise/table.inc>
 
@@ -112,11 +117,11 @@ WEFT_BUILDS auto cast() {
   return WEFT_ADAPT(cast<T>);
 }
 
-#define WEFT_OPERATOR(symbol, function)                            \
-  template <class A, class B>                                      \
-    requires expression<A> || expression<B>                        \
-  WEFT_BUILDS auto operator symbol(A&& a, B&& b) {                 \
-    return weft::function(std::forward<A>(a), std::forward<B>(b)); \
+#define WEFT_OPERATOR(symbol, function)                                            \
+  template <class A, class B>                                                      \
+    requires expression<A> || expression<B> || detail::adaptor_beside_number<A, B> \
+  WEFT_BUILDS auto operator symbol(A&& a, B&& b) {                                 \
+    return weft::function(std::forward<A>(a), std::forward<B>(b));                 \
   }
 
 WEFT_OPERATOR(+, add)

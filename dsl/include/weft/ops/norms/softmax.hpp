@@ -58,19 +58,8 @@ WEFT_BUILDS auto log_softmax(const X& x, const Parameters& parameters) {
   return make_node(detail::op_with<log_softmax_op>(parameters), x);
 }
 
-template <detail::given<softmax_params> Parameters = softmax_params>
-WEFT_BUILDS auto softmax(const Parameters& parameters) {
-  return WEFT_ADAPT(softmax, parameters);
-}
-
-WEFT_DEFAULT_PARAMETERS(softmax, softmax_params, 1)
-
-template <detail::given<softmax_params> Parameters = softmax_params>
-WEFT_BUILDS auto log_softmax(const Parameters& parameters) {
-  return WEFT_ADAPT(log_softmax, parameters);
-}
-
-WEFT_DEFAULT_PARAMETERS(log_softmax, softmax_params, 1)
+WEFT_AXIS_FORMS(softmax, softmax_params)
+WEFT_AXIS_FORMS(log_softmax, softmax_params)
 
 }  // namespace WEFT_BUILD
 }  // namespace weft

@@ -7,7 +7,7 @@
 /// The public reductions, each with the `typing` rule of its operand.
 #define WEFT_REDUCTIONS(each)                                                       \
   each(sum, arithmetic) each(mean, real) each(variance, real) each(max, arithmetic) \
-      each(min, arithmetic) each(any, logical) each(all, logical)
+      each(min, arithmetic) each(any, logical) each(all, logical) each(prod, arithmetic)
 
 /// The statistics that other ops are spelled in.
 #define WEFT_INNER_STATISTICS(each)                                                         \
@@ -18,6 +18,7 @@
 #include <weft/backend/abi/target.hpp>
 
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #define WEFT_NAME(name, rule) name,
@@ -73,6 +74,12 @@ struct adding_squares : adding<double> {
   static HWY_INLINE auto term(auto, auto x) { return hn::Mul(x, x); }
 };
 
+template <class Lane>
+struct multiplying : adding<Lane> {
+  static constexpr Lane identity = 1;
+  static HWY_INLINE auto combine(auto, auto a, auto b) { return hn::Mul(a, b); }
+};
+
 template <class T, bool Largest>
 struct comparing {
   using lane = lane_t<T>;
@@ -116,6 +123,14 @@ template <class T>
 struct statistic_rule<summary::sum, T> : usual_rule<T, adding<total_t<compute_t<T>>>> {
   using result = std::conditional_t<real_element<T>, compute_t<T>, total_t<compute_t<T>>>;
   static double reference(elements x) { return std::accumulate(x.begin(), x.end(), 0.0); }
+};
+
+template <class T>
+struct statistic_rule<summary::prod, T> : usual_rule<T, multiplying<total_t<compute_t<T>>>> {
+  using result = typename statistic_rule<summary::sum, T>::result;
+  static double reference(elements x) {
+    return std::accumulate(x.begin(), x.end(), 1.0, std::multiplies{});
+  }
 };
 
 template <class T>

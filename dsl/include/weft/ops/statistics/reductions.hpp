@@ -4,6 +4,7 @@
 #include <weft/ops/statistics/builtin.hpp>
 
 #include <weft/ops/padding/padding.hpp>
+#include <weft/ops/views/views.hpp>
 
 namespace weft {
 
@@ -57,6 +58,15 @@ struct statistic_traits<builtin_statistic<Kind>, T> {
   using result = typename HWY_NAMESPACE::statistic_rule<pools::value, T>::result;
 };
 
+/// A reduction whose `expand` spells it in others.
+template <class Statistic>
+concept spelled_statistic = Statistic::is_spelled;
+
+template <spelled_statistic Statistic, class T>
+struct statistic_traits<Statistic, T> {
+  using result = typename Statistic::template result<T>;
+};
+
 /// A user's statistic, with the type of the elements that it reads.
 template <class Statistic, class T>
 struct statistic_types {
@@ -105,6 +115,7 @@ struct reduce_op {
     return std::string_view("reduce");
   }();
   static constexpr std::string_view needs = "each axis must exist and be named once";
+  static constexpr bool is_pure = detail::spelled_statistic<Statistic>;
   using traits = detail::statistic_traits<Statistic, T>;
   using value_type = typename traits::result;
 
@@ -124,9 +135,16 @@ struct reduce_op {
     return detail::pooling(name, parameters.axes, rank);
   }
 
+  template <class X>
+    requires is_pure
+  WEFT_PER_BUILD constexpr auto expand(const X& x) const {
+    return weft::reshape(Statistic::expand(x, groups(X::rank), axis_list<Count>{parameters.axes}),
+                         infer(x).shape);
+  }
+
   /// A routine takes only the built-in statistics.
   template <class Context>
-    requires(std::same_as<Context, detail::lowering> || !statistic_of<Statistic, T>)
+    requires(!is_pure && (std::same_as<Context, detail::lowering> || !statistic_of<Statistic, T>))
   WEFT_PER_BUILD constexpr detail::operand lower(const Context& context,
                                                  const detail::padded_operand& x) const {
     const detail::grouping pooled = groups(static_cast<std::size_t>(x.rank()));
@@ -172,7 +190,7 @@ WEFT_BUILDS auto reduce_node([[maybe_unused]] const Statistic& rules, const X& x
                              Keep... keep) {
   using op =
       reduce_op<Statistic, compute_t<element_of<X>>, Over.values.size(), (sizeof...(keep) > 0)>;
-  if constexpr (knows_extents<X> && requires { typename op::traits::pools; }) {
+  if constexpr (knows_extents<X> && !statistic_of<Statistic, compute_t<element_of<X>>>) {
     return make_node(known<op{{Over.values}, {}}>, x);
   } else {
     return reduce_node(rules, x, Over, keep...);
@@ -213,26 +231,38 @@ inline constexpr std::size_t axis_count<known_t<Over>, Rest...> = Over.values.si
 
 }  // namespace detail
 
+/// Declares `function(x)`, `function(x, axes(...))`, `function(x, axis)`, each also with
+/// `keepdims`, and their adaptors. `x` may be ragged.
+#define WEFT_REDUCTION(function, rule, statistic)                                          \
+  template <detail::subject X, detail::reduction_option... Options>                        \
+    requires(!detail::reduction_option<X>)                                                 \
+  WEFT_BUILDS auto function(const X& x, const Options&... options) {                       \
+    WEFT_REQUIRE_TYPES(#function, typing::rule, detail::dense_t<X>)                        \
+    WEFT_REQUIRE(detail::axis_count<Options...> <= rank_of<X>,                             \
+                 #function ": there are more axes than the operand has; name fewer.")      \
+    return detail::reduce_node(statistic{}, x, options...);                                \
+  }                                                                                        \
+  template <detail::reduction_option... Options>                                           \
+  WEFT_BUILDS auto function(const Options&... options) {                                   \
+    return WEFT_ADAPT(function, options...);                                               \
+  }                                                                                        \
+  template <detail::subject X, detail::axis_number Axis, std::same_as<keepdims_t>... Keep> \
+  WEFT_BUILDS auto function(const X& x, Axis axis, Keep... keep) {                         \
+    return weft::function(x, axes(axis), keep...);                                         \
+  }                                                                                        \
+  template <detail::axis_number Axis, std::same_as<keepdims_t>... Keep>                    \
+  WEFT_BUILDS auto function(Axis axis, Keep... keep) {                                     \
+    return weft::function(axes(axis), keep...);                                            \
+  }                                                                                        \
+  void function(detail::uncalled);
+
 inline namespace WEFT_BUILD {
 
-/// Declares `function(x)`, `function(x, axes(...))`, `function(x, axes(...), keepdims)` and their
-/// adaptors. `x` may be ragged. An empty group gives 0, or the identity of max, min, any and all.
-#define WEFT_REDUCTION(function, rule)                                                   \
-  template <detail::subject X, detail::reduction_option... Options>                      \
-    requires(!detail::reduction_option<X>)                                               \
-  WEFT_BUILDS auto function(const X& x, const Options&... options) {                     \
-    WEFT_REQUIRE_TYPES(#function, typing::rule, detail::dense_t<X>)                      \
-    WEFT_REQUIRE(detail::axis_count<Options...> <= rank_of<X>,                           \
-                 #function ": there are more axes than the operand has; name fewer.")    \
-    return detail::reduce_node(builtin_statistic<reduction::function>{}, x, options...); \
-  }                                                                                      \
-  template <detail::reduction_option... Options>                                         \
-  WEFT_BUILDS auto function(const Options&... options) {                                 \
-    return WEFT_ADAPT(function, options...);                                             \
-  }
-
-WEFT_REDUCTIONS(WEFT_REDUCTION)
-#undef WEFT_REDUCTION
+// An empty group gives 0, or the identity of prod, max, min, any and all.
+#define WEFT_BUILT_IN(function, rule) \
+  WEFT_REDUCTION(function, rule, builtin_statistic<reduction::function>)
+WEFT_REDUCTIONS(WEFT_BUILT_IN)
+#undef WEFT_BUILT_IN
 
 /// Reduces with a statistic of your own. Its members may be called from any thread.
 template <detail::subject X, class Statistic, detail::reduction_option... Options>

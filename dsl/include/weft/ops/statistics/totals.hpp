@@ -189,6 +189,7 @@ auto all_finite(const X& x) {
 }
 
 inline auto all_finite() { return WEFT_ADAPT(all_finite); }
+void all_finite(detail::uncalled);
 
 /// The L2 norm of all the arrays together, squared and summed in double.
 template <detail::subject... Arrays>

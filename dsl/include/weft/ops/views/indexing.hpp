@@ -1,9 +1,10 @@
-// Ops that rearrange elements by copying them: `gather` and `concat`.
+// Ops that go where a tensor of indices says: `gather`, `take_along_axis` and `scatter_add`.
 #pragma once
 
 #include <weft/expr/diagnostics.hpp>
 #include <weft/expr/pipe.hpp>
 #include <weft/ops/lowering.hpp>
+#include <weft/ops/views/join.hpp>
 
 namespace weft {
 
@@ -47,49 +48,75 @@ struct gather_op {
   }
 };
 
-struct concat_params {
+struct take_along_axis_params {
   int axis = 0;
 };
 
-struct concat_op {
-  static constexpr std::string_view name = "concat";
-  static constexpr std::string_view needs = "they may differ only on the axis that is joined";
-  concat_params parameters;
+struct take_along_axis_op {
+  static constexpr std::string_view name = "take_along_axis";
+  static constexpr std::string_view needs = "they must broadcast on all axes but the one chosen";
+  take_along_axis_params parameters;
+  std::string_view who = name;  ///< The op that a bad index is blamed on
 
-  WEFT_PER_BUILD constexpr detail::dims shape_for(detail::shape_span a,
-                                                  detail::shape_span b) const {
+  template <class X, class Indices>
+  constexpr layout<compute_t<element_of<X>>, X::rank> infer(const X& x,
+                                                            const Indices& indices) const {
     using namespace detail;
-    const int axis = checked_axis(name, parameters.axis, a.size());
-    dims shape(a);
-    const dims other(b);
-    for (int each = 0; each < shape.rank(); ++each) {
-      const bool is_unknown = is_dynamic(shape[each]) || is_dynamic(other[each]);
-      if (each == axis) {
-        shape[axis] = is_unknown ? dynamic : shape[axis] + other[axis];
-      } else if (may_equal(shape[each], other[each])) {
-        shape[each] = std::max(shape[each], other[each]);
-      } else {
-        fail(name, "shapes ", a, " and ", b, " may differ only on axis ", parameters.axis);
-      }
+    const int chosen = checked_axis(name, parameters.axis, X::rank);
+    const dims table(x.shape());
+    dims shape(indices.shape());
+    for (int axis = 0; axis < table.rank(); ++axis) {
+      if (axis != chosen && !widen(shape[axis], table[axis]))
+        fail(name, "shapes ", table, " and ", indices.shape(), " must broadcast on all axes but ",
+             parameters.axis);
     }
+    shape.push_back(table[chosen]);
     checked_volume(name, shape);
-    return shape;
+    return {to_array<X::rank>(shape)};
   }
 
-  template <class A, class B>
-  constexpr auto infer(const A& a, const B& b) const {
-    using T = typename detail::promotion<typing::selection, bool, A, B>::operand_type;
-    return layout<T, A::rank>{detail::to_array<A::rank>(shape_for(a.shape(), b.shape()))};
-  }
-
-  template <class Context>
-  WEFT_PER_BUILD constexpr detail::operand lower(const Context& context, const detail::operand& a,
-                                                 const detail::operand& b) const {
+  WEFT_PER_BUILD detail::operand lower(const detail::lowering& context, const detail::operand& x,
+                                       const detail::operand& indices) const {
     using namespace detail;
-    const std::array<operand, 2> parts{add_conversion(context.into, a, context.type),
-                                       add_conversion(context.into, b, context.type)};
-    return add_concat(context.into, parts,
-                      checked_axis(name, parameters.axis, context.shape.size()));
+    const int axis = checked_axis(name, parameters.axis, context.shape.size());
+    dims table(context.shape);
+    table[axis] = x.shape[axis];
+    return add_conversion(context.into,
+                          add_lookup(context.into, who, broadcast(x, table), indices, axis),
+                          context.type);
+  }
+};
+
+struct scatter_add_params {
+  int axis = 0;
+};
+
+struct scatter_add_op {
+  static constexpr std::string_view name = "scatter_add";
+  static constexpr std::string_view needs = "the updates must broadcast to what gather would read";
+  scatter_add_params parameters;
+
+  template <class Base, class Indices, class Updates>
+  constexpr auto infer(const Base& base, const Indices& indices, const Updates& updates) const {
+    using namespace detail;
+    const dims read = gather_op{{checked_axis(name, parameters.axis, Base::rank)}}.shape_for(
+        base.shape(), indices.shape());
+    if (!stretches_to(updates.shape(), read))
+      fail(name, "updates of shape ", updates.shape(), " do not broadcast to ", read,
+           ", the shape that the indices select");
+    return layout<typename promotion<typing::arithmetic, Base, Updates>::operand_type, Base::rank>{
+        base.shape()};
+  }
+
+  WEFT_PER_BUILD detail::operand lower(const detail::lowering& context, const detail::operand& base,
+                                       const detail::operand& indices,
+                                       const detail::operand& updates) const {
+    using namespace detail;
+    const int axis = checked_axis(name, parameters.axis, context.shape.size());
+    const operand table = add_conversion(context.into, base, context.type);
+    const dims read = gather_op{{axis}}.shape_for(base.shape, indices.shape);
+    return add_scatter(context.into, table, indices,
+                       broadcast(add_conversion(context.into, updates, context.type), read), axis);
   }
 };
 
@@ -102,9 +129,8 @@ template <detail::subject Table, class Indices,
 WEFT_BUILDS auto gather(const Table& table, const Indices& indices, const Parameters& parameters) {
   WEFT_REQUIRE_OPERANDS("gather", Table)
   WEFT_REQUIRE_OPERANDS("gather", Indices)
-  WEFT_REQUIRE(
-      expression<Indices> && detail::operand_class_of<Indices>.type <= detail::type_class::uint64,
-      "gather: the indices must be a tensor of integers; convert them with cast<int64_t>.")
+  WEFT_REQUIRE(detail::whole_numbers<Indices>,
+               "gather: the indices must be a tensor of integers; convert them with cast<int64_t>.")
   WEFT_REQUIRE(rank_of<Table> >= 1 && rank_of<Table> + rank_of<Indices> <= max_rank + 1,
                "gather: the table needs rank 1 or more, and the result at most 8; use reshape.")
   return make_node(detail::op_with<gather_op>(parameters), table, indices);
@@ -117,21 +143,53 @@ WEFT_BUILDS auto gather(const Indices& indices, const Parameters& parameters) {
 
 WEFT_DEFAULT_PARAMETERS(gather, gather_params, 2)
 
-/// `a` and then `b` on `axis`. Their other extents must be equal. Chain it for more parts.
-template <detail::subject A, class B, detail::given<concat_params> Parameters = concat_params>
-WEFT_BUILDS auto concat(const A& a, const B& b, const Parameters& parameters) {
-  WEFT_REQUIRE_TYPES("concat", typing::arithmetic, A, B)
-  WEFT_REQUIRE(rank_of<A> >= 1 && rank_of<A> == rank_of<B>,
-               "concat: the operands need the same rank, 1 or more; use reshape.")
-  return make_node(detail::op_with<concat_op>(parameters), a, b);
+/// At each position, the entry of `x` on `axis` that `indices` names there. Both have one rank, and
+/// broadcast on the other axes. A bad index throws, as in `gather`.
+template <detail::subject X, class Indices,
+          detail::given<take_along_axis_params> Parameters = take_along_axis_params>
+WEFT_BUILDS auto take_along_axis(const X& x, const Indices& indices, const Parameters& parameters) {
+  WEFT_REQUIRE_OPERANDS("take_along_axis", X, Indices)
+  WEFT_REQUIRE(detail::whole_numbers<Indices> && rank_of<X> >= 1 && rank_of<X> == rank_of<Indices>,
+               "take_along_axis: the indices must be a tensor of integers, of the same rank as x, "
+               "1 or more.")
+  return make_node(detail::op_with<take_along_axis_op>(parameters), x, indices);
 }
 
-template <class B, detail::given<concat_params> Parameters = concat_params>
-WEFT_BUILDS auto concat(const B& b, const Parameters& parameters) {
-  return WEFT_ADAPT(concat, b, parameters);
+template <class Indices, detail::given<take_along_axis_params> Parameters = take_along_axis_params>
+WEFT_BUILDS auto take_along_axis(const Indices& indices, const Parameters& parameters) {
+  return WEFT_ADAPT(take_along_axis, indices, parameters);
 }
 
-WEFT_DEFAULT_PARAMETERS(concat, concat_params, 2)
+WEFT_DEFAULT_PARAMETERS(take_along_axis, take_along_axis_params, 2)
+
+/// `base`, with `updates` added where `gather(base, indices)` would read. They broadcast to that
+/// shape, and may be a number. Repeated indices add up in order. A bad one throws.
+template <detail::subject Base, class Indices, class Updates,
+          detail::given<scatter_add_params> Parameters = scatter_add_params>
+WEFT_BUILDS auto scatter_add(const Base& base, const Indices& indices, const Updates& updates,
+                             const Parameters& parameters) {
+  using T = typename detail::promotion<typing::arithmetic, Base, Updates>::operand_type;
+  constexpr std::size_t both = rank_of<Base> + rank_of<Indices>;
+  WEFT_REQUIRE_TYPES("scatter_add", typing::arithmetic, Base, Updates)
+  WEFT_REQUIRE_OPERANDS("scatter_add", Indices)
+  WEFT_REQUIRE(
+      detail::whole_numbers<Indices>,
+      "scatter_add: the indices must be a tensor of integers; convert them with cast<int64_t>.")
+  WEFT_REQUIRE(rank_of<Base> >= 1 && both <= max_rank + 1 && rank_of<Updates> < both,
+               "scatter_add: the updates must broadcast to gather(base, indices), of rank 8 at "
+               "most; use reshape.")
+  return make_node(detail::op_with<scatter_add_op>(parameters), base, indices,
+                   detail::hold_as<T>("scatter_add", updates));
+}
+
+template <class Indices, class Updates,
+          detail::given<scatter_add_params> Parameters = scatter_add_params>
+WEFT_BUILDS auto scatter_add(const Indices& indices, const Updates& updates,
+                             const Parameters& parameters) {
+  return WEFT_ADAPT(scatter_add, indices, updates, parameters);
+}
+
+WEFT_DEFAULT_PARAMETERS(scatter_add, scatter_add_params, 3)
 
 }  // namespace WEFT_BUILD
 }  // namespace weft

@@ -35,6 +35,16 @@ WEFT_BUILDS auto transpose(X&& x) {
   return detail::static_view<transpose_op<rank_of<X>>{{}, {{First, Order...}}}>(std::forward<X>(x));
 }
 
+/// `x` with its axes reversed.
+template <expression X>
+WEFT_BUILDS auto transpose(X&& x) {
+  constexpr auto order = []<std::size_t... Axis>(std::index_sequence<Axis...>) {
+    return shape_t<sizeof...(Axis)>{(-1 - index_t{Axis})...};
+  }(std::make_index_sequence<rank_of<X>>{});
+  WEFT_REQUIRE_OPERANDS("transpose", X)
+  return make_node(known<transpose_op<rank_of<X>>{{}, {order}}>, std::forward<X>(x));
+}
+
 template <index_t... Extents, class X>
   requires((Extents >= 0) && ...)
 WEFT_BUILDS auto broadcast_to(X&& x) {

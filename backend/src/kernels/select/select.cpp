@@ -1,0 +1,25 @@
+// Compiles the search for the best elements for each target.
+#define WEFT_PER_TARGET "kernels/select/select-inl.h"
+#include <weft/backend/simd/foreach_target.hpp>
+
+namespace weft::detail {
+
+void keep_best(candidate* first, index_t k, index_t count, bool in_order) {
+  // A heap is quicker for a few of few.
+  if (in_order && count <= candidates_for(0, count))
+    return std::partial_sort(first, first + k, first + count);
+  std::nth_element(first, first + k - 1, first + count);
+  if (in_order) std::sort(first, first + k - 1);
+}
+
+select_kernel select_kernel_for(target_id target, dtype type) {
+  switch (type) {
+    case dtype::float32: return WEFT_DISPATCH(target, select<float>);
+    case dtype::float64: return WEFT_DISPATCH(target, select<double>);
+    case dtype::int32: return WEFT_DISPATCH(target, select<std::int32_t>);
+    case dtype::int64: return WEFT_DISPATCH(target, select<std::int64_t>);
+    default: return WEFT_DISPATCH(target, select<std::uint64_t>);
+  }
+}
+
+}  // namespace weft::detail

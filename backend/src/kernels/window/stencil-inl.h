@@ -1,0 +1,134 @@
+// The stencils on one target.
+#if defined(WEFT_KERNELS_STENCIL_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_KERNELS_STENCIL_INL_H
+#undef WEFT_KERNELS_STENCIL_INL_H
+#else
+#define WEFT_KERNELS_STENCIL_INL_H
+#endif
+
+#include "kernels/partial-inl.h"
+#include "kernels/window/stencil.hpp"
+
+#include <weft/backend/simd/exp_log-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::HWY_NAMESPACE {
+
+/// Vectors of `D` along the columns, whose inputs are `Step` elements apart.
+template <window_rule Rule, class D, int Step>
+struct stencil {
+  using T = hn::TFromD<D>;
+  using V = hn::Vec<D>;
+  template <index_t>
+  using vector = V;
+
+  /// With a step of 2, the even lanes get the first half of the columns and the odd lanes the rest.
+  static HWY_INLINE V read(const std::byte* from) {
+    const T* const first = reinterpret_cast<const T*>(from);
+    if constexpr (Step == 2)
+      return hn::OddEven(hn::LoadU(D{}, first + lanes_of(D{}) - 1), hn::LoadU(D{}, first));
+    return hn::LoadU(D{}, first);
+  }
+
+  static HWY_INLINE void write(V x, std::byte* to, [[maybe_unused]] double divisor) {
+    const D d;
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (Step == 2)
+      x = hn::ConcatLowerLower(d, hn::ConcatOdd(d, x, x), hn::ConcatEven(d, x, x));
+#endif
+    if constexpr (Rule == window_rule::mean) x = hn::Div(x, splat(d, divisor));
+    hn::StoreU(x, d, reinterpret_cast<T*>(to));
+  }
+
+  static HWY_INLINE V combine(V total, V x, [[maybe_unused]] V weight) {
+    if constexpr (Rule == window_rule::weighted_sum) {
+      return hn::MulAdd(x, weight, total);
+    } else if constexpr (Rule == window_rule::mean) {
+      return hn::Add(total, x);
+    } else if constexpr (min_max_keep_nan) {
+      return hn::IfThenElse(hn::IsNaN(x), x, hn::Max(x, total));
+    } else {
+      return maximum(D{}, total, x);
+    }
+  }
+
+  /// One vector of each of several rows.
+  template <index_t... Row>
+  static HWY_INLINE void take(const stencil_block& block, const std::byte* in, std::byte* out,
+                              const std::byte* weights, vector<Row>... totals) {
+    const auto& [deep, down, across] = block.taps;
+    for (index_t i = 0; i < deep.count; ++i) {
+      for (index_t j = 0; j < down.count; ++j) {
+        index_t tap = i * deep.in + j * down.in, own = i * deep.weights + j * down.weights;
+        for (index_t k = across.count; k > 0; --k, tap += across.in, own += across.weights) {
+          V weight = hn::Zero(D{});
+          if constexpr (Rule == window_rule::weighted_sum) {
+            const T* const at = reinterpret_cast<const T*>(weights + own);
+            weight = block.columns.weights == 0 ? hn::Set(D{}, *at) : hn::LoadU(D{}, at);
+          }
+          ((totals = combine(totals, read(in + tap + Row * block.rows.in), weight)), ...);
+        }
+      }
+    }
+    (write(totals, out + Row * block.rows.out, block.divisor), ...);
+  }
+
+  /// The last vector of a row overlaps the one before it.
+  template <index_t... Row>
+  static HWY_INLINE void take_rows(const stencil_block& block, index_t plane, index_t row) {
+    const D d;
+    const V start = Rule == window_rule::maximum ? hn::Neg(positive_infinity(d)) : hn::Zero(d);
+    const auto& [planes, rows, columns] = std::tie(block.planes, block.rows, block.columns);
+    const std::byte* const in = block.in + plane * planes.in + row * rows.in;
+    std::byte* const out = block.out + plane * planes.out + row * rows.out;
+    for (index_t next = 0; next < columns.count; next += lanes_of(d)) {
+      const index_t column = std::min(next, columns.count - lanes_of(d));
+      take<Row...>(block, in + column * columns.in, out + column * columns.out,
+                   block.weights + plane * planes.weights + column * columns.weights,
+                   (void(Row), start)...);
+    }
+  }
+
+  static HWY_NOINLINE void run(const stencil_block& given) {
+    const stencil_block block = given;
+    for (index_t plane = 0; plane < block.planes.count; ++plane) {
+      index_t row = 0;
+      for (; row + 4 <= block.rows.count; row += 4) take_rows<0, 1, 2, 3>(block, plane, row);
+      for (; row < block.rows.count; ++row) take_rows<0>(block, plane, row);
+    }
+  }
+};
+
+/// Declines unless the columns are side by side, or every other one, and fill a vector.
+template <window_rule Rule, class D>
+bool try_stencil(const stencil_block& block) {
+  constexpr index_t size = sizeof(hn::TFromD<D>);
+  const stencil_loop& columns = block.columns;
+  if (columns.count < lanes_of(D{}) || columns.out != size) return false;
+  if (columns.in == size && (columns.weights == 0 || columns.weights == size))
+    return stencil<Rule, D, 1>::run(block), true;
+#if HWY_TARGET != HWY_SCALAR
+  if (columns.in == 2 * size && columns.weights == 0) return stencil<Rule, D, 2>::run(block), true;
+#endif
+  return false;
+}
+
+template <window_rule Rule, class T>
+void run_stencil(const stencil_block& block) {
+  if (!try_stencil<Rule, hn::ScalableTag<T>>(block) &&
+      !try_stencil<Rule, hn::CappedTag<T, 16 / sizeof(T)>>(block))
+    stencil<Rule, hn::CappedTag<T, 1>, 1>::run(block);
+}
+
+template <class T>
+stencil_kernel find_stencil(window_rule rule) {
+  using enum window_rule;
+  return rule == weighted_sum ? run_stencil<weighted_sum, T>
+         : rule == maximum    ? run_stencil<maximum, T>
+                              : run_stencil<mean, T>;
+}
+
+}  // namespace weft::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,191 @@
+// The stage of running totals along one axis. Vectors run across the other axes, through a
+// transposed buffer if they must.
+#include "kernels/scan/scan.hpp"
+#include "kernels/walk.hpp"
+#include "stages/copy.hpp"
+
+#include <bit>
+
+namespace weft::detail {
+namespace {
+
+// A longer forward sum is cut into cells, which start from the sums of those before them and can
+// share vectors and threads. A cell is no power of two, so that cells spread over a cache's sets.
+constexpr index_t longest_uncut_sum = 1 << 16;
+constexpr index_t cell_steps = 4160;
+
+constexpr index_t most_columns = 1024;
+
+// Chains that are not side by side are transposed in blocks of this size, if there are enough.
+constexpr index_t buffer_columns = 16;
+constexpr index_t buffer_steps = 128;
+constexpr index_t least_buffered_columns = 8;
+
+/// Some chains of a task: each array as [steps, columns].
+struct chains {
+  block x;
+  block factors;
+  block out;
+  block starts;
+  index_t steps;
+  index_t columns;
+};
+
+class scan_stage final : public stage {
+ public:
+  /// `second` holds a linear scan's factors or, if it `has_cells`, what each cell starts from.
+  scan_stage(std::pmr::memory_resource* arena, target_id target, const operand& x,
+             const operand& second, const scan_terms& terms, bool has_cells)
+      : stage(arena,
+              terms.rule == scan_rule::sum       ? "cumsum"
+              : terms.rule == scan_rule::product ? "cumprod"
+                                                 : "linear_scan",
+              x.shape),
+        terms_(terms),
+        has_cells_(has_cells),
+        kernel_(scan_kernel_for(target, terms.rule, x.type)) {
+    inputs.emplace_back(x);
+    if (has_cells || terms.rule == scan_rule::linear) inputs.emplace_back(second);
+    port& output = outputs.emplace_back();
+    output.map = identity_map(domain);
+    // Padding that comes later must not cut short a scan that starts there.
+    if (terms.reverse) output.opaque_axes = 1U << terms.axis;
+    if (terms.rule == scan_rule::product)
+      start_ = x.type == dtype::float32 || x.type == dtype::float64
+                   ? std::bit_cast<std::uint64_t>(1.0)
+                   : 1;
+    cost = {.flops = terms.rule == scan_rule::linear ? 2 : 1, .cycles = 1};
+    needs.workspace = 8 * (most_columns + 2 * buffer_columns * buffer_steps);
+    wishes.granule[terms.axis] = has_cells ? cell_steps : std::max<index_t>(domain[terms.axis], 1);
+    index_t wanted = buffer_columns;
+    for (int axis = domain.rank() - 1; axis >= 0; --axis) {
+      if (axis == terms.axis && !has_cells) continue;
+      wishes.preferred[axis] = std::max(wishes.preferred[axis], wanted * wishes.granule[axis]);
+      wanted = ceil_div(wanted, std::max<index_t>(domain[axis] / wishes.granule[axis], 1));
+    }
+  }
+
+  bool equals(const stage& other) const override {
+    return static_cast<const scan_stage&>(other).terms_ == terms_;
+  }
+
+  void run(const task& work) const override {
+    static constexpr std::uint64_t zero = 0;
+    fill_padding(work, domain.rank(), outputs[0], &zero);
+    if (volume(work.live) == 0) return;
+    const index_t live = work.live[terms_.axis], cells = has_cells_ ? live / cell_steps : 0;
+    if (cells > 0) take_cells(work, 0, cells, cell_steps);
+    if (cells * cell_steps < live) take_cells(work, cells, 1, live - cells * cell_steps);
+  }
+
+ private:
+  /// Scans `count` cells from `first` on, each of so many `steps`.
+  void take_cells(const task& work, index_t first, index_t count, index_t steps) const {
+    const int axis = terms_.axis;
+    const port& second = inputs[has_cells_ || terms_.rule == scan_rule::linear ? 1 : 0];
+    dims box = work.live, x = work.strides(inputs[0]), out = work.strides(outputs[0]);
+    const dims& other = work.strides(second);
+    box[axis] = count;
+    x[axis] *= cell_steps;
+    out[axis] *= cell_steps;
+    walk outer = walk::over(box, x, out, other);
+    const walk_axis columns = outer.take_best([&](walk_axis each) {
+      const bool is_contiguous = out[each.axis] == outputs[0].element_bytes;
+      return std::min(each.extent, buffer_columns) * (is_contiguous ? 2 : 1);
+    });
+    outer.for_each([&] {
+      const auto array = [&](const port& through, const dims& strides) {
+        const block forward{work.address(through) + outer.offset(strides) + first * strides[axis],
+                            work.strides(through)[axis], strides[columns.axis]};
+        if (!terms_.reverse) return forward;
+        return block{forward.at(steps - 1, 0).data, -forward.row_stride, forward.column_stride};
+      };
+      const block identity{reinterpret_cast<std::byte*>(const_cast<std::uint64_t*>(&start_)), 0, 0};
+      take(work,
+           {array(inputs[0], x), terms_.rule == scan_rule::linear ? array(second, other) : identity,
+            array(outputs[0], out), has_cells_ ? array(second, other) : identity, steps,
+            columns.extent});
+    });
+  }
+
+  void take(const task& work, const chains& all) const {
+    const index_t size = outputs[0].element_bytes;
+    const auto is_apart = [&](const block& array) {
+      return all.columns >= least_buffered_columns && array.column_stride != size;
+    };
+    const bool buffers_factors = is_apart(all.factors) && all.factors.column_stride != 0;
+    const bool is_direct = !is_apart(all.x) && !is_apart(all.out) && !buffers_factors;
+    const index_t across = is_direct ? most_columns : buffer_columns;
+    const index_t down = is_direct ? all.steps : buffer_steps;
+    const block buffer{work.workspace + 8 * most_columns, buffer_columns * size, size};
+    for (index_t column = 0; column < all.columns; column += across) {
+      const index_t columns = std::min(across, all.columns - column);
+      work.call.copy({work.workspace, 0, 8}, all.starts.at(0, column), 1, columns, 8);
+      for (index_t step = 0; step < all.steps; step += down) {
+        const index_t steps = std::min(down, all.steps - step);
+        // Copies go forwards through memory, which is the way that they are vectorized.
+        const auto forwards = [&](const block& array) {
+          return terms_.reverse
+                     ? block{array.at(steps - 1, 0).data, -array.row_stride, array.column_stride}
+                     : array;
+        };
+        const auto fetched = [&](const block& array, const block& held, bool is_needed) {
+          if (!is_needed) return array.at(step, column);
+          work.call.copy(held, forwards(array.at(step, column)), steps, columns, size);
+          return forwards(held);
+        };
+        const scan_block part{fetched(all.x, buffer, is_apart(all.x)),
+                              fetched(all.factors, buffer.at(buffer_steps, 0), buffers_factors),
+                              is_apart(all.out) ? forwards(buffer) : all.out.at(step, column),
+                              steps,
+                              columns,
+                              work.workspace,
+                              terms_.exclusive};
+        work.call([part, kernel = kernel_] { kernel(part); });
+        if (is_apart(all.out)) {
+          work.call.copy(forwards(all.out.at(step, column)).transposed(), buffer.transposed(),
+                         columns, steps, size);
+        }
+      }
+    }
+  }
+
+  scan_terms terms_;
+  bool has_cells_;
+  scan_kernel kernel_;
+  std::uint64_t start_ = 0;  ///< The bits of the total before any step
+};
+
+}  // namespace
+
+operand add_scan(builder& into, const padded_operand& x, const operand& factors,
+                 const scan_terms& terms, statistic_source what, summary sum) {
+  if (std::ranges::count(x.padding, terms.axis, &limit::batch_axis) > 0) {
+    // A chain through samples of different lengths passes over padding, as steps that do nothing.
+    const auto filled = [&](const operand& values, double fill) {
+      padded_operand padded = values;
+      padded.padding = x.padding;
+      return add_mask(into, padded, fill);
+    };
+    const operand steps = filled(x, terms.rule == scan_rule::product ? 1 : 0);
+    const operand scales = terms.rule == scan_rule::linear ? filled(factors, 1) : steps;
+    return filled(add_scan(into, steps, scales, terms, what, sum), 0);
+  }
+  const bool has_cells =
+      terms.rule == scan_rule::sum && !terms.reverse && x.shape[terms.axis] > longest_uncut_sum;
+  operand second = factors;
+  if (has_cells) {
+    const dtype total = x.type == dtype::float32 ? dtype::float64 : x.type;
+    grouping cells{dims(x.rank(), 1)};
+    cells.widths[terms.axis] = cell_steps;
+    const operand sums = add_statistic(into, add_conversion(into, x, total), cells,
+                                       what(target_of(into), sum, total, 0));
+    second = spread(add_scan(into, sums, sums, {terms.rule, terms.axis, true, false}, what, sum),
+                    terms.axis, cell_steps);
+  }
+  stage& added = into.make<scan_stage>(target_of(into), x, second, terms, has_cells);
+  for (const limit& padding : x.padding) added.pad(padding);
+  return into.add(added, x.type, x.shape);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,63 @@
+// Maps the domain of a window stage onto its image and its result.
+#include "stages/window_stage.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// The map of [N, depth, height, width, C] on a domain whose axis `within` counts a group's part.
+per_axis<axis_map> grouped(const operand& volumes, const dims& domain, int within) {
+  per_axis<axis_map> map = volumes.map;
+  const axis_map channels = map.erase(window_stage::on::group);
+  map.push_back(stretched(channels, domain[window_stage::on::group], domain[within]));
+  while (map.rank() < domain.rank()) map.push_back({});
+  map[within] = stretched(channels, domain[within], 1);
+  return map;
+}
+
+}  // namespace
+
+operand as_volumes(operand x, const window_grid& grid) {
+  if (!grid.channels_last) x = moved_last(x, 1);
+  for (int axis = grid.rank; axis < max_spatial_axes; ++axis) x = with_axis(x, 1, 1);
+  return x;
+}
+
+window_stage::window_stage(std::pmr::memory_resource* arena, std::string_view title,
+                           const operand& x, const window_grid& windows, index_t groups,
+                           index_t filters)
+    : stage(arena, title,
+            std::array{x.shape[0], windows[0].windows, windows[1].windows, windows[2].windows,
+                       groups, filters, x.shape.back() / groups, windows.taps()}),
+      grid(windows) {
+  port& image = inputs.emplace_back(x);
+  image.map = grouped(x, domain, on::channel);
+  image.halos = halos_.data();
+  for (int axis = on::depth; axis <= on::width; ++axis) {
+    const window_axis& along = grid[axis - on::depth];
+    image.opaque_axes |= 1U << axis;
+    halos_.begin()[axis] = {along.stride, along.before,
+                            std::max<index_t>(along.span() - along.stride, 0) - along.before};
+  }
+  const dims shape = result_shape();
+  const operand result{.shape = shape, .map = identity_map(shape), .offset = {}};
+  outputs.emplace_back().map = grouped(as_volumes(result, grid), domain, on::filter);
+  wishes.least = wishes.preferred = dims(domain.rank(), 1);
+  wishes.granule[on::channel] = domain[on::channel];
+  wishes.granule[on::tap] = domain[on::tap];
+}
+
+void window_stage::read_filters(const operand& filters) {
+  inputs.emplace_back(broadcast(filters, domain));
+}
+
+index_t window_stage::offset_of(const task& work,
+                                const std::array<index_t, max_spatial_axes>& at) const {
+  index_t offset = 0;
+  for (int axis = on::depth; const index_t index : at) {
+    offset += (index - work.held_from(inputs[0], axis)) * work.strides(inputs[0])[axis];
+    ++axis;
+  }
+  return offset;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,97 @@
+// Running totals along one axis. If the operand is ragged, padding is left out and comes out as 0.
+#pragma once
+
+#include <weft/ops/statistics/builtin.hpp>
+
+#include <weft/ops/padding/padding.hpp>
+
+#include <optional>
+
+namespace weft {
+
+struct scan_params {
+  int axis = -1;
+  bool exclusive = false;  ///< Each result leaves out its own element
+  bool reverse = false;    ///< From the last live element to the first
+};
+
+template <detail::scan_rule Rule>
+struct basic_scan_op {
+  static constexpr std::string_view name =
+      std::array{"cumsum", "cumprod", "linear_scan"}[static_cast<std::size_t>(Rule)];
+  static constexpr std::string_view needs =
+      "the axis must exist, and any factors broadcast to the terms";
+  scan_params parameters;
+
+  /// A linear scan's factors follow its terms.
+  template <class X, class... Factors>
+  constexpr auto infer(const X& x, const Factors&... factors) const {
+    using namespace detail;
+    checked_axis(name, parameters.axis, X::rank);
+    if (!(stretches_to(factors.shape(), x.shape()) && ...))
+      fail(name, "a of shape ", factors.shape()..., " does not broadcast to b of shape ",
+           x.shape());
+    using T = typename promotion<typing::arithmetic, X, Factors...>::operand_type;
+    return layout<std::conditional_t<real_element<T>, T, total_t<T>>, X::rank>{x.shape()};
+  }
+
+  WEFT_PER_BUILD detail::operand lower(const detail::lowering& context,
+                                       const detail::padded_operand& x,
+                                       const std::optional<detail::operand>& factors = {}) const {
+    using namespace detail;
+    const padded_operand terms = add_conversion(context.into, x, context.type);
+    const operand second =
+        factors ? broadcast(add_conversion(context.into, *factors, context.type), x.shape)
+                : operand(terms);
+    const int axis = checked_axis(name, parameters.axis, context.shape.size());
+    return add_scan(context.into, terms, second,
+                    {Rule, axis, parameters.exclusive, parameters.reverse}, statistic_for,
+                    summary::sum);
+  }
+};
+
+using cumsum_op = basic_scan_op<detail::scan_rule::sum>;
+using cumprod_op = basic_scan_op<detail::scan_rule::product>;
+using linear_scan_op = basic_scan_op<detail::scan_rule::linear>;
+
+inline namespace WEFT_BUILD {
+
+/// Running sums, carried in double or in 64-bit integers.
+template <detail::subject X, detail::given<scan_params> Parameters = scan_params>
+WEFT_BUILDS auto cumsum(const X& x, const Parameters& parameters) {
+  WEFT_REQUIRE_OPERANDS("cumsum", detail::dense_t<X>)
+  WEFT_REQUIRE(rank_of<X> >= 1, "cumsum: x needs rank 1 or more; use reshape.")
+  return make_node(detail::op_with<cumsum_op>(parameters), x);
+}
+
+WEFT_AXIS_FORMS(cumsum, scan_params)
+
+/// Running products, carried in double or in 64-bit integers.
+template <detail::subject X, detail::given<scan_params> Parameters = scan_params>
+WEFT_BUILDS auto cumprod(const X& x, const Parameters& parameters) {
+  WEFT_REQUIRE_OPERANDS("cumprod", detail::dense_t<X>)
+  WEFT_REQUIRE(rank_of<X> >= 1, "cumprod: x needs rank 1 or more; use reshape.")
+  return make_node(detail::op_with<cumprod_op>(parameters), x);
+}
+
+WEFT_AXIS_FORMS(cumprod, scan_params)
+
+/// `h[t] = a[t] * h[t - 1] + b[t]`, from 0. `a` broadcasts, and may be a number; `b` may be ragged.
+template <class A, detail::subject B, detail::given<scan_params> Parameters = scan_params>
+WEFT_BUILDS auto linear_scan(const A& a, const B& b, const Parameters& parameters) {
+  WEFT_REQUIRE_REAL("linear_scan", A, detail::dense_t<B>)
+  WEFT_REQUIRE(rank_of<B> >= std::max<std::size_t>(rank_of<A>, 1),
+               "linear_scan: b needs rank 1 or more, and no less than a; use broadcast_to.")
+  return make_node(detail::op_with<linear_scan_op>(parameters), b,
+                   detail::hold_as<detail::real_t<A, B>>("linear_scan", a));
+}
+
+template <detail::subject B, detail::given<scan_params> Parameters = scan_params>
+WEFT_BUILDS auto linear_scan(const B& b, const Parameters& parameters) {
+  return WEFT_ADAPT(linear_scan, b, parameters);
+}
+
+WEFT_DEFAULT_PARAMETERS(linear_scan, scan_params, 2)
+
+}  // namespace WEFT_BUILD
+}  // namespace weft
