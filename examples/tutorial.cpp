@@ -37,10 +37,19 @@ bool pipeline() {
 
 bool expressions() {
   weft::tensor<float, 2> a({2, 3}, {1, 2, 3, 4, 5, 6});
-  auto centred = a - weft::mean(a, weft::axes(1), weft::keepdims);  // nothing is computed yet
-  weft::tensor<float, 2> b = weft::relu(centred) * 0.5;             // now it is
+  auto centred = a - weft::mean(a, 1, weft::keepdims);   // nothing is computed yet
+  weft::tensor<float, 2> b = weft::relu(centred) * 0.5;  // now it is
   b += 1;
   return b(0, 0) == 1 && b(1, 2) == 1.5F;
+}
+
+auto doubled(const weft::expression auto& x) { return x * 2; }  // not weft::tensor<float, 2> x
+
+bool helpers() {
+  weft::tensor<float, 1> x({1});
+  const auto y = doubled(x);
+  x(0) = 4;
+  return weft::eval(y)(0) == 8;
 }
 
 bool borrowed_memory() {
@@ -73,5 +82,8 @@ bool static_extents() {
 }  // namespace
 
 int main() {
-  return pipeline() && expressions() && borrowed_memory() && padding() && static_extents() ? 0 : 1;
+  return pipeline() && expressions() && helpers() && borrowed_memory() && padding() &&
+                 static_extents()
+             ? 0
+             : 1;
 }
