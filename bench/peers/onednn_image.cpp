@@ -58,9 +58,12 @@ job slide(const image_layer& p, const dnnl::memory& from, const dnnl::memory& to
               {{DNNL_ARG_SRC, from}, {DNNL_ARG_DST, to}});
 }
 
-job reorder(const dnnl::memory& from, const dnnl::memory& to) {
-  return call(dnnl::reorder::primitive_desc(from, to, epilogue().attributes()),
-              {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+job reorder(dnnl::memory from, dnnl::memory to) {
+  return {
+      [from, to, primitive = dnnl::reorder(from, to), stream = dnnl::stream(engine())]() mutable {
+        primitive.execute(stream, from, to);
+        stream.wait();
+      }};
 }
 
 template <bool Blocked>

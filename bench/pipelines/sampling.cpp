@@ -27,7 +27,8 @@ job roll_out(rollouts& p, const weft::options& options) {
   const int time = steps_first ? 0 : 1;
   const auto strides = (1 + p.speed_noise * random_normal(shape, p.speed_key)) * p.dt;
   const auto yaws = cumsum(p.turn_noise * p.dt * random_normal(shape, p.turn_key), time);
-  const auto xs = cumsum(strides * cos(yaws), time), ys = cumsum(strides * sin(yaws), time);
+  const auto xs = cumsum(strides * cos(yaws), time);
+  const auto ys = cumsum(strides * sin(yaws), time);
   const auto costs = mean(square(xs - p.goal_x) + square(ys - p.goal_y), time);
   return planned(prepare(options, into(flat(p.out), softmax(-costs) * count)));
 }

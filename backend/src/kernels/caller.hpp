@@ -26,6 +26,7 @@ class caller {
     return noting;
   }
 
+  bool is_recording() const { return notes_ != nullptr; }
   const copy_kernels& copying() const { return *kernels_; }
 
   /// `call` may be repeated after the stage has returned, so it captures by value.

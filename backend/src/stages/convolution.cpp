@@ -1,5 +1,6 @@
 // Spells a convolution in stages. Only the shape of one sample decides how, so that its bits do not
 // depend on the batch.
+#include "kernels/gemm/gemm.hpp"
 #include "stages/convolution_stage.hpp"
 #include "stages/copy.hpp"
 
@@ -15,10 +16,32 @@ operand copied(builder& into, const operand& x) {
   return into.add(make_copy(into, "transpose", x, x.type), x.type, x.shape);
 }
 
-/// [groups, filters, channels, taps], stored as [taps, channels, groups, filters].
-operand with_filters_last(builder& into, const operand& filters) {
+operand zeros_of(builder& into, dtype type, shape_span shape) {
+  constexpr double zero = 0;  // Its bits are those of a float's, too.
+  return broadcast(add_scalar(into, type, &zero), shape);
+}
+
+/// [groups, filters, channels, taps], stored as [taps, channels, groups, filters], with the filters
+/// filled up to a `multiple`.
+operand with_filters_last(builder& into, const operand& filters, index_t multiple) {
   const per_axis<int> stored(std::array{3, 2, 0, 1}), back(std::array{2, 3, 1, 0});
-  return permuted(copied(into, permuted(filters, stored)), back);
+  const operand moved = permuted(filters, stored);
+  const index_t count = moved.shape[3];
+  dims spare = moved.shape;
+  spare[3] = round_up(count, multiple) - count;
+  const operand filled = add_concat(into, std::array{moved, zeros_of(into, moved.type, spare)}, 3);
+  return permuted(sliced(filled, 3, 0, count, 1), back);
+}
+
+/// Whether the result is best computed with its channels last.
+bool suits_channels_last(const window_grid& grid, index_t filters, index_t channels) {
+  if (filters < least_filters) return grid.channels_last && filters == 1 && channels == 1;
+  if (grid.channels_last || grid.windows() < least_windows) return true;
+  // For each pixel, one way transposes its share of the image and its results. The other packs
+  // taps.
+  index_t share = 1;
+  for (const window_axis& along : grid.axes) share *= std::min(along.stride, along.taps);
+  return share * channels + filters < grid.taps() * channels;
 }
 
 }  // namespace
@@ -26,29 +49,33 @@ operand with_filters_last(builder& into, const operand& filters) {
 operand add_convolution(builder& into, const operand& x, const operand& filters,
                         const window_grid& grid, index_t groups) {
   const index_t outputs = filters.shape[0], own = outputs / groups, channels = filters.shape[1];
-  if (channels == 0 || outputs == 0) {
-    constexpr double zero = 0;  // Its bits are those of a float's, too.
-    return broadcast(add_scalar(into, x.type, &zero), grid.shape_for(x.shape[0], outputs));
-  }
+  if (channels == 0 || outputs == 0)
+    return zeros_of(into, x.type, grid.shape_for(x.shape[0], outputs));
   const operand rows = add_reshape(into, filters, std::array{outputs, channels * grid.taps()});
   const operand grouped = add_reshape(into, rows, std::array{groups, own, channels, grid.taps()});
   operand volumes = as_volumes(x, grid);
 
   window_grid stored = grid;
-  const bool is_depthwise = channels == 1 && own < least_filters;
-  stored.channels_last = grid.channels_last
-                             ? own >= least_filters || (is_depthwise && own == 1)
-                             : grid.windows() < least_windows && own >= least_filters;
-  if (grid.channels_last && !stored.channels_last)
-    volumes = moved_last(copied(into, with_axis_moved(volumes, volumes.rank() - 1, 1)), 1);
+  stored.channels_last = suits_channels_last(grid, own, channels);
+  if (stored.channels_last != grid.channels_last) {
+    const int last = volumes.rank() - 1, place = stored.channels_last ? last : 1;
+    volumes = moved_last(copied(into, with_axis_moved(volumes, last, place)), place);
+  }
 
-  const bool packed = stored.channels_last && !is_depthwise && filters.constant &&
-                      into[grouped.value].from == origin::input && into.packs_constants();
-  const operand laid_out =
-      stored.channels_last && !packed ? with_filters_last(into, grouped) : grouped;
-  const operand result =
-      is_depthwise ? add_stencil(into, volumes, &laid_out, stored, window_rule::weighted_sum)
-                   : add_unfolded_product(into, volumes, laid_out, stored, packed);
+  operand result;
+  if (channels == 1 && own < least_filters) {
+    const operand laid_out = stored.channels_last ? with_filters_last(into, grouped, 1) : grouped;
+    result = add_stencil(into, volumes, &laid_out, stored, window_rule::weighted_sum);
+  } else if (!stored.channels_last) {
+    result = add_convolution_by_panels(into, volumes, grouped, stored);
+  } else if (filters.constant && into[grouped.value].from == origin::input &&
+             into.packs_constants()) {
+    result = add_convolution_by_rows(into, volumes, grouped, stored, true);
+  } else {
+    const index_t lanes = gemm_kernels_for<float>(target_of(into)).lanes;
+    result = add_convolution_by_rows(into, volumes, with_filters_last(into, grouped, lanes), stored,
+                                     false);
+  }
   if (stored.channels_last == grid.channels_last) return result;
   return grid.channels_last ? moved_last(result, 1) : with_axis_moved(result, result.rank() - 1, 1);
 }

@@ -86,10 +86,10 @@ class product_stage final : public any_product_stage {
     const port& b = inputs[1];
     walk each = walk::over(matrices_, work.strides(b), matrix_strides_);
     each.for_each([&] {
-      multiply_.pack_rows(packed + each.offset(matrix_strides_) * multiply_.packed_elements(),
-                          {work.address(b) + each.offset(work.strides(b)), work.strides(b)[k_],
-                           work.strides(b)[n_]},
-                          0, std::max<index_t>(domain[k_], 1), work.workspace);
+      multiply_.pack_whole(packed + each.offset(matrix_strides_) * multiply_.packed_elements(),
+                           {work.address(b) + each.offset(work.strides(b)), work.strides(b)[k_],
+                            work.strides(b)[n_]},
+                           work.workspace);
     });
   }
 

@@ -17,7 +17,7 @@ constexpr index_t cell_steps = 4160;
 constexpr index_t most_columns = 1024;
 
 // Chains that are not side by side are transposed in blocks of this size, if there are enough.
-constexpr index_t buffer_columns = 16;
+constexpr index_t buffer_columns = 32;
 constexpr index_t buffer_steps = 128;
 constexpr index_t least_buffered_columns = 8;
 

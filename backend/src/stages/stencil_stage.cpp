@@ -2,6 +2,7 @@
 // cut into blocks of windows that lose the same taps to the border.
 #include "kernels/window/stencil.hpp"
 #include "stages/window_stage.hpp"
+#include "support/mechanisms.hpp"
 
 namespace weft::detail {
 namespace {
@@ -11,21 +12,6 @@ constexpr index_t band_elements = 8192;
 
 // With fewer channels than this, vectors run along the width even if that is strided.
 constexpr index_t least_channels = 4;
-
-/// Neighbouring windows on one axis, and the taps that they have within the image.
-struct window_run {
-  index_t first = 0;
-  index_t count = 0;
-  index_t first_tap = 0;
-  index_t taps = 0;
-  index_t counted = 0;  ///< Its share of a mean's divisor
-};
-
-/// How many taps of a window lie before `position`.
-index_t taps_before(const window_axis& along, index_t window, index_t position) {
-  const index_t distance = std::max<index_t>(position - along.position(window, 0), 0);
-  return std::min(ceil_div(distance, along.dilation), along.taps);
-}
 
 class stencil_stage final : public window_stage {
  public:
@@ -38,7 +24,9 @@ class stencil_stage final : public window_stage {
                      x, windows, x.shape.back(), filters),
         kernel_(stencil_kernel_for(target, rule, x.type)),
         rule_(rule) {
-    cost = {.flops = rule == window_rule::weighted_sum ? 2 : 1, .cycles = 0.125};
+    cost = {.flops = rule == window_rule::weighted_sum ? 2 : 1,
+            .cycles = 0.125,
+            .can_fetch = is_on(mechanism::loop_prefetch)};
     // Tiles are long runs of the result's layout.
     const auto order = grid.channels_last
                            ? std::array{on::group, on::width, on::height, on::depth, on::batch}
@@ -73,7 +61,12 @@ class stencil_stage final : public window_stage {
     };
     in_steps(on::batch, 1, [&] {
       in_steps(on::depth, 1, [&] {
-        in_steps(order[0], band, [&] { in_steps(on::filter, 1, [&] { run_band(part, order); }); });
+        in_steps(order[0], band, [&] {
+          in_steps(on::filter, 1, [&] {
+            for_each_block(part,
+                           [&](const window_block& windows) { run_block(part, order, windows); });
+          });
+        });
       });
     });
   }
@@ -81,37 +74,8 @@ class stencil_stage final : public window_stage {
  private:
   /// The axes that are a block's planes, rows and columns.
   using nesting = std::array<int, 3>;
-  using runs = std::array<window_run, max_spatial_axes>;
 
-  /// The longest run that starts with window `first`, and ends by `end`.
-  window_run run_from(const window_axis& along, index_t first, index_t end) const {
-    window_run found{first, 1, taps_before(along, first, 0)};
-    found.counted = found.taps = taps_before(along, first, along.extent) - found.first_tap;
-    if (found.taps == along.taps) {
-      const index_t room = along.extent - along.span() - along.position(first, 0);
-      found.count = std::min(room / along.stride + 1, end - first);
-    } else if (rule_ == window_rule::padded_mean) {
-      found.counted = taps_before(along, first, along.extent + along.after);
-    }
-    return found;
-  }
-
-  void run_band(const task& work, const nesting& order) const {
-    runs windows;
-    const auto in_runs = [&](int axis, const auto& visit) {
-      const index_t end = work.first[axis] + work.extent[axis];
-      window_run& next = windows.begin()[axis - on::depth];
-      for (index_t first = work.first[axis]; first < end; first += next.count) {
-        next = run_from(grid[axis - on::depth], first, end);
-        visit();
-      }
-    };
-    in_runs(on::depth, [&] {
-      in_runs(on::height, [&] { in_runs(on::width, [&] { run_block(work, order, windows); }); });
-    });
-  }
-
-  void run_block(const task& work, const nesting& order, const runs& windows) const {
+  void run_block(const task& work, const nesting& order, const window_block& windows) const {
     const bool has_filters = inputs.size() > 1;
     const dims &in = work.strides(inputs[0]), &out = work.strides(outputs[0]);
     const dims weights = has_filters ? work.strides(inputs[1]) : dims{};
@@ -133,7 +97,7 @@ class stencil_stage final : public window_stage {
       first_weight += own.first_tap * tap_stride;
       tap_stride *= along.taps;
       taps *= own.taps;
-      counted *= own.counted;
+      counted *= rule_ == window_rule::padded_mean ? own.padded_taps : own.taps;
     }
     block.in = work.address(inputs[0]) + (taps > 0 ? offset_of(work, corner) : 0);
     block.weights += taps > 0 ? first_weight : 0;
@@ -142,6 +106,7 @@ class stencil_stage final : public window_stage {
     block.columns = loops[order[2]];
     // Several rows at once hide the latency of combining.
     if (block.rows.count == 1 && block.planes.weights == 0) std::swap(block.rows, block.planes);
+    block.ahead = work.ahead;
     block.divisor = static_cast<double>(std::max<index_t>(counted, 1));
     work.call([block, kernel = kernel_] { kernel(block); });
   }

@@ -14,7 +14,24 @@ per_axis<axis_map> grouped(const operand& volumes, const dims& domain, int withi
   return map;
 }
 
+/// How many taps of a window lie before `position`.
+index_t taps_before(const window_axis& along, index_t window, index_t position) {
+  const index_t distance = std::max<index_t>(position - along.position(window, 0), 0);
+  return std::min(ceil_div(distance, along.dilation), along.taps);
+}
+
 }  // namespace
+
+window_run run_from(const window_axis& along, index_t first, index_t end) {
+  window_run found{first, 1, taps_before(along, first, 0)};
+  found.taps = taps_before(along, first, along.extent) - found.first_tap;
+  found.padded_taps = taps_before(along, first, along.extent + along.after);
+  if (found.taps == along.taps) {
+    const index_t room = along.extent - along.span() - along.position(first, 0);
+    found.count = std::min(ceil_div(room + 1, along.stride), end - first);
+  }
+  return found;
+}
 
 operand as_volumes(operand x, const window_grid& grid) {
   if (!grid.channels_last) x = moved_last(x, 1);
@@ -48,6 +65,17 @@ window_stage::window_stage(std::pmr::memory_resource* arena, std::string_view ti
 
 void window_stage::read_filters(const operand& filters) {
   inputs.emplace_back(broadcast(filters, domain));
+}
+
+void window_stage::prefer_many_pixels(int outermost) {
+  constexpr index_t least_pixels = 48, preferred_pixels = 192;
+  index_t least = least_pixels, preferred = preferred_pixels;
+  for (int axis = on::width; axis >= outermost; --axis) {
+    wishes.least[axis] = axis == on::width ? preferred_pixels : least;
+    wishes.preferred[axis] = preferred;
+    least = ceil_div(least, std::max<index_t>(domain[axis], 1));
+    preferred = ceil_div(preferred, std::max<index_t>(domain[axis], 1));
+  }
 }
 
 index_t window_stage::offset_of(const task& work,

@@ -6,6 +6,21 @@
 
 namespace weft::detail {
 
+/// Neighbouring windows on one axis, and the taps that they have within the image.
+struct window_run {
+  index_t first = 0;
+  index_t count = 0;
+  index_t first_tap = 0;
+  index_t taps = 0;
+  index_t padded_taps = 0;  ///< With those in the padding
+};
+
+/// Windows that all lose the same taps to the border.
+using window_block = std::array<window_run, max_spatial_axes>;
+
+/// The longest run that starts with window `first`, and ends by `end`.
+window_run run_from(const window_axis& along, index_t first, index_t end);
+
 /// Its domain has the axes that `on` names, whatever the layout. Input 0 is the image, and input 1,
 /// if there is one, the filters.
 class window_stage : public stage {
@@ -33,6 +48,24 @@ class window_stage : public stage {
 
   /// The bytes from `work.address` of the image to its element at these spatial indices.
   index_t offset_of(const task& work, const std::array<index_t, max_spatial_axes>& at) const;
+
+  /// Cuts the windows of a task into blocks.
+  void for_each_block(const task& work, const auto& visit) const {
+    window_block windows;
+    const auto in_runs = [&](int axis, const auto& within) {
+      const index_t end = work.first[axis] + work.extent[axis];
+      window_run& next = windows.begin()[axis - on::depth];
+      for (index_t first = work.first[axis]; first < end; first += next.count) {
+        next = run_from(grid[axis - on::depth], first, end);
+        within();
+      }
+    };
+    in_runs(on::depth,
+            [&] { in_runs(on::height, [&] { in_runs(on::width, [&] { visit(windows); }); }); });
+  }
+
+  /// Asks for tiles of enough pixels to pay for reading the filters, from the axis `outermost` on.
+  void prefer_many_pixels(int outermost);
 
  private:
   std::array<halo, on::group> halos_;

@@ -169,9 +169,21 @@ void scatter_rows(const indexed_block<Index> to, index_t first, index_t count, c
   const bool is_contiguous = to.table.column_stride == size && from.column_stride == size;
   const index_t whole = is_contiguous ? columns / lanes_of(d) * lanes_of(d) : 0;
   const auto each_row = [&](const auto& add) HWY_ATTR {
-    for (index_t row = 0; row < rows; ++row) {
-      const index_t index = to.index_of(row) - first;
-      if (index >= 0 && index < count) add(to.table.at(index, 0), from.at(row, 0));
+    // The rows that fall in this part of the table are listed first, since a branch could not
+    // foresee them.
+    constexpr index_t band = 256;
+    index_t own[band];
+    for (index_t top = 0; top < rows; top += band) {
+      index_t found = 0;
+      for (index_t row = top; row < std::min(top + band, rows); ++row) {
+        own[found] = row;
+        found +=
+            static_cast<std::uint64_t>(to.index_of(row) - first) < static_cast<std::uint64_t>(count)
+                ? 1
+                : 0;
+      }
+      for (index_t k = 0; k < found; ++k)
+        add(to.table.at(to.index_of(own[k]) - first, 0), from.at(own[k], 0));
     }
   };
   if (columns == 1)

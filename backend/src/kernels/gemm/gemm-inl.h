@@ -75,13 +75,20 @@ struct register_tile {
     const index_t a_depth_stride = block.a_depth_stride;
 
     const index_t common = std::clamp<index_t>(first_depth, 0, block.depth);
-    for (index_t left = common; left > 0; --left) {
-      ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
-                          hn::LoadU(d, b + offset<I>(0)), sums)),
-       ...);
-      a += a_depth_stride;
-      b += b_stride;
-      ahead.fetch();  // One for each step spreads the traffic evenly, and costs no cycle.
+    const T *const first_a = a, *const first_b = b;
+    for (index_t i = 0; i < block.outer.count; ++i) {
+      for (index_t j = 0; j < block.inner.count; ++j) {
+        a = first_a + (i * block.outer.a_step + j * block.inner.a_step);
+        b = first_b + (i * block.outer.b_step + j * block.inner.b_step);
+        for (index_t left = common; left > 0; --left) {
+          ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
+                              hn::LoadU(d, b + offset<I>(0)), sums)),
+           ...);
+          a += a_depth_stride;
+          b += b_stride;
+          ahead.fetch();  // One for each step spreads the traffic evenly, and costs no cycle.
+        }
+      }
     }
 
     const index_t end = std::min(first_depth + index_t{sizeof...(I)} / Vectors - 1, block.depth);
@@ -116,8 +123,8 @@ struct register_tile {
     const T* a = block.a + row * block.a_stride;
     for (; column < end; column += columns, b += block.b_panel_stride) {
       if (block.cold) prefetch_around(block, row, rows, column, columns);
-      const prefetch_run ahead =
-          plan_prefetches(block.ahead, rows * columns * block.depth, block.depth);
+      const index_t steps = block.depth * block.outer.count * block.inner.count;
+      const prefetch_run ahead = plan_prefetches(block.ahead, rows * columns * steps, steps);
       const T* carry = block.carry ? block.carry + row * block.carry_stride + column : nullptr;
       multiply(block, a, b, block.c + row * block.c_stride + column, columns,
                block.first_depth + row, ahead,

@@ -14,6 +14,13 @@ namespace weft::detail {
 /// An unpacked b is read this many rows at a time, few enough for the prefetcher to follow each.
 inline constexpr index_t band_depth = 8;
 
+/// Repeats the depth of a product, each time so many elements further on in a and in b.
+struct depth_loop {
+  index_t count = 1;
+  index_t a_step = 0;
+  index_t b_step = 0;
+};
+
 /// `c = alpha * (carry + a * b)`, plus the old `c` if `add`. Strides count elements.
 template <class T>
 struct gemm_block {
@@ -36,6 +43,8 @@ struct gemm_block {
   bool cold = false;  ///< `a` and `c` are not in cache
   /// For `multiply`: the first row has only so many terms, and each row one more, up to `depth`.
   index_t first_depth = depth;
+  /// For `multiply`, when the terms lie in several runs, as those of a window do.
+  depth_loop outer = {}, inner = {};
 };
 
 template <class T>

@@ -117,9 +117,8 @@ void matrix_product<T>::pack(T* panels, index_t panel_depth, const block& b, ind
 }
 
 template <class T>
-void matrix_product<T>::pack_rows(T* panels, const block& rows, index_t first, index_t count,
-                                  std::byte* workspace) const {
-  pack(panels + packed_offset(first, 0), depth_, rows, count, columns_, workspace);
+void matrix_product<T>::pack_whole(T* panels, const block& b, std::byte* workspace) const {
+  pack(panels, depth_, b, depth_, columns_, workspace);
 }
 
 /// Whether b is small enough to read as it lies, or lies just as one packed panel would.

@@ -48,9 +48,8 @@ class matrix_product {
 
   void operator()(const request& product) const;
 
-  /// Packs `rows` as those of b from `first` on, as `packed_b` expects them.
-  void pack_rows(T* panels, const block& rows, index_t first, index_t count,
-                 std::byte* workspace) const;
+  /// Packs a whole b, as `packed_b` expects it.
+  void pack_whole(T* panels, const block& b, std::byte* workspace) const;
 
   index_t panel_rows() const { return kernels_.panel_rows; }
   index_t panel_columns() const { return kernels_.panel_columns; }

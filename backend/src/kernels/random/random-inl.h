@@ -73,19 +73,19 @@ HWY_INLINE hn::Vec<D> to_unit(D d, hn::Vec<D> random_bits) {
                  splat(d, is_float_tag<D> ? 0x1p-24 : 0x1p-53));
 }
 
-/// Turns two vectors of random bits into numbers, in place.
+/// Turns two vectors of random bits into numbers.
 template <distribution Kind, class D>
-HWY_INLINE void shape_numbers(D d, hn::TFromD<D>* at) {
-  auto even = hn::Zero(d), odd = even;
+HWY_INLINE void shape_numbers(D d, const hn::TFromD<D>* from, hn::TFromD<D>* to) {
   if constexpr (Kind == distribution::uniform) {
-    for (auto* each : {at, at + hn::Lanes(d)}) hn::Store(to_unit(d, hn::Load(d, each)), d, each);
+    for (const index_t i : {index_t{0}, lanes_of(d)})
+      hn::StoreU(to_unit(d, hn::Load(d, from + i)), d, to + i);
   } else {
-    hn::LoadInterleaved2(d, at, even, odd);
-    auto n = hn::Zero(d);
+    auto even = hn::Zero(d), odd = even, n = even;
+    hn::LoadInterleaved2(d, from, even, odd);
     const auto f = reduce_log(d, hn::Sub(splat(d, 1), to_unit(d, even)), n);
     const auto radius = hn::Sqrt(hn::Mul(splat(d, -2), log_of_reduced(d, f, n)));
     sin_cos_in_range(d, hn::Mul(to_unit(d, odd), splat(d, 2 * std::numbers::pi)), odd, even);
-    hn::StoreInterleaved2(hn::Mul(radius, even), hn::Mul(radius, odd), d, at);
+    hn::StoreInterleaved2(hn::Mul(radius, even), hn::Mul(radius, odd), d, to);
   }
 }
 
@@ -94,20 +94,23 @@ void random_numbers(std::uint64_t key, index_t first, index_t count, void* numbe
   constexpr index_t per_block = 16 / sizeof(T), per_chunk = chunk_blocks * per_block;
   const hn::CappedTag<T, 64 / sizeof(T)> d;
   const words zero = hn::Zero(word_tag{});
-  const index_t step = 2 * lanes_of(word_tag{});
   alignas(64) std::uint64_t bits[2 * chunk_blocks];
-  alignas(64) T chunk[per_chunk] = {};
+  alignas(64) T chunk[per_chunk];
   for (index_t done = 0; done < count;) {
     const index_t skipped = (first + done) % per_block;
     const index_t wanted = std::min(per_chunk, skipped + count - done);
     index_t blocks = 0;
-    for (; blocks * per_block < wanted; blocks += step) {
-      philox<0, 1>(key, (first + done) / per_block + blocks, bits + 2 * blocks, zero, zero, zero,
-                   zero, zero, zero, zero, zero);
+    for (; blocks * per_block < wanted; blocks += 4 * lanes_of(word_tag{})) {
+      philox<0, 1, 2, 3>(key, (first + done) / per_block + blocks, bits + 2 * blocks, zero, zero,
+                         zero, zero, zero, zero, zero, zero, zero, zero, zero, zero, zero, zero,
+                         zero, zero);
     }
     std::memcpy(chunk, bits, static_cast<std::size_t>(16 * blocks));
-    for (index_t i = 0; i < wanted; i += 2 * lanes_of(d)) shape_numbers<Kind>(d, chunk + i);
-    std::copy(chunk + skipped, chunk + wanted, static_cast<T*>(numbers) + done);
+    T* const place = static_cast<T*>(numbers) + done;
+    const bool fits = skipped == 0 && wanted == per_chunk;
+    for (index_t i = 0; i < wanted; i += 2 * lanes_of(d))
+      shape_numbers<Kind>(d, chunk + i, (fits ? place : chunk) + i);
+    if (!fits) std::copy(chunk + skipped, chunk + wanted, place);
     done += wanted - skipped;
   }
 }

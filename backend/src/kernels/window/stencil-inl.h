@@ -55,7 +55,8 @@ struct stencil {
   /// One vector of each of several rows.
   template <index_t... Row>
   static HWY_INLINE void take(const stencil_block& block, const std::byte* in, std::byte* out,
-                              const std::byte* weights, vector<Row>... totals) {
+                              const std::byte* weights, prefetch_run& ahead,
+                              vector<Row>... totals) {
     const auto& [deep, down, across] = block.taps;
     for (index_t i = 0; i < deep.count; ++i) {
       for (index_t j = 0; j < down.count; ++j) {
@@ -67,6 +68,7 @@ struct stencil {
             weight = block.columns.weights == 0 ? hn::Set(D{}, *at) : hn::LoadU(D{}, at);
           }
           ((totals = combine(totals, read(in + tap + Row * block.rows.in), weight)), ...);
+          ahead.fetch();
         }
       }
     }
@@ -81,10 +83,14 @@ struct stencil {
     const auto& [planes, rows, columns] = std::tie(block.planes, block.rows, block.columns);
     const std::byte* const in = block.in + plane * planes.in + row * rows.in;
     std::byte* const out = block.out + plane * planes.out + row * rows.out;
+    const index_t steps = ceil_div(columns.count, lanes_of(d)) * block.taps[0].count *
+                          block.taps[1].count * block.taps[2].count;
+    prefetch_run ahead = plan_prefetches(block.ahead, steps * lanes_of(d) * index_t{sizeof...(Row)},
+                                         std::max<index_t>(steps, 1));
     for (index_t next = 0; next < columns.count; next += lanes_of(d)) {
       const index_t column = std::min(next, columns.count - lanes_of(d));
       take<Row...>(block, in + column * columns.in, out + column * columns.out,
-                   block.weights + plane * planes.weights + column * columns.weights,
+                   block.weights + plane * planes.weights + column * columns.weights, ahead,
                    (void(Row), start)...);
     }
   }
