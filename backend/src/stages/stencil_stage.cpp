@@ -2,7 +2,6 @@
 // cut into blocks of windows that lose the same taps to the border.
 #include "kernels/window/stencil.hpp"
 #include "stages/window_stage.hpp"
-#include "support/mechanisms.hpp"
 
 namespace weft::detail {
 namespace {
@@ -24,9 +23,7 @@ class stencil_stage final : public window_stage {
                      x, windows, x.shape.back(), filters),
         kernel_(stencil_kernel_for(target, rule, x.type)),
         rule_(rule) {
-    cost = {.flops = rule == window_rule::weighted_sum ? 2 : 1,
-            .cycles = 0.125,
-            .can_fetch = is_on(mechanism::loop_prefetch)};
+    cost = {.flops = rule == window_rule::weighted_sum ? 2 : 1, .cycles = 0.125};
     // Tiles are long runs of the result's layout.
     const auto order = grid.channels_last
                            ? std::array{on::group, on::width, on::height, on::depth, on::batch}
@@ -106,7 +103,6 @@ class stencil_stage final : public window_stage {
     block.columns = loops[order[2]];
     // Several rows at once hide the latency of combining.
     if (block.rows.count == 1 && block.planes.weights == 0) std::swap(block.rows, block.planes);
-    block.ahead = work.ahead;
     block.divisor = static_cast<double>(std::max<index_t>(counted, 1));
     work.call([block, kernel = kernel_] { kernel(block); });
   }

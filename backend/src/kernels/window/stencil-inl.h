@@ -14,8 +14,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// Vectors of `D` along the columns, whose inputs are `Step` elements apart.
-template <window_rule Rule, class D, int Step>
+/// Vectors of `D` along the columns, whose inputs are `Step` elements apart. With `OwnWeights`,
+/// each column has its own.
+template <window_rule Rule, class D, int Step, bool OwnWeights = false>
 struct stencil {
   using T = hn::TFromD<D>;
   using V = hn::Vec<D>;
@@ -55,8 +56,7 @@ struct stencil {
   /// One vector of each of several rows.
   template <index_t... Row>
   static HWY_INLINE void take(const stencil_block& block, const std::byte* in, std::byte* out,
-                              const std::byte* weights, prefetch_run& ahead,
-                              vector<Row>... totals) {
+                              const std::byte* weights, vector<Row>... totals) {
     const auto& [deep, down, across] = block.taps;
     for (index_t i = 0; i < deep.count; ++i) {
       for (index_t j = 0; j < down.count; ++j) {
@@ -65,43 +65,40 @@ struct stencil {
           V weight = hn::Zero(D{});
           if constexpr (Rule == window_rule::weighted_sum) {
             const T* const at = reinterpret_cast<const T*>(weights + own);
-            weight = block.columns.weights == 0 ? hn::Set(D{}, *at) : hn::LoadU(D{}, at);
+            weight = OwnWeights ? hn::LoadU(D{}, at) : hn::Set(D{}, *at);
           }
           ((totals = combine(totals, read(in + tap + Row * block.rows.in), weight)), ...);
-          ahead.fetch();
         }
       }
     }
     (write(totals, out + Row * block.rows.out, block.divisor), ...);
   }
 
-  /// The last vector of a row overlaps the one before it.
+  /// The last rows, and the last vector of a row, overlap those before them.
   template <index_t... Row>
-  static HWY_INLINE void take_rows(const stencil_block& block, index_t plane, index_t row) {
+  static HWY_NOINLINE void take_rows(const stencil_block& given) {
+    constexpr index_t together = sizeof...(Row);
     const D d;
+    const stencil_block block = given;
     const V start = Rule == window_rule::maximum ? hn::Neg(positive_infinity(d)) : hn::Zero(d);
-    const auto& [planes, rows, columns] = std::tie(block.planes, block.rows, block.columns);
-    const std::byte* const in = block.in + plane * planes.in + row * rows.in;
-    std::byte* const out = block.out + plane * planes.out + row * rows.out;
-    const index_t steps = ceil_div(columns.count, lanes_of(d)) * block.taps[0].count *
-                          block.taps[1].count * block.taps[2].count;
-    prefetch_run ahead = plan_prefetches(block.ahead, steps * lanes_of(d) * index_t{sizeof...(Row)},
-                                         std::max<index_t>(steps, 1));
-    for (index_t next = 0; next < columns.count; next += lanes_of(d)) {
-      const index_t column = std::min(next, columns.count - lanes_of(d));
-      take<Row...>(block, in + column * columns.in, out + column * columns.out,
-                   block.weights + plane * planes.weights + column * columns.weights, ahead,
-                   (void(Row), start)...);
+    const stencil_loop &planes = block.planes, &rows = block.rows, &columns = block.columns;
+    for (index_t plane = 0; plane < planes.count; ++plane) {
+      for (index_t top = 0; top < rows.count; top += together) {
+        const index_t row = std::min(top, rows.count - together);
+        for (index_t next = 0; next < columns.count; next += lanes_of(d)) {
+          const index_t column = std::min(next, columns.count - lanes_of(d));
+          take<Row...>(block, block.in + plane * planes.in + row * rows.in + column * columns.in,
+                       block.out + plane * planes.out + row * rows.out + column * columns.out,
+                       block.weights + plane * planes.weights + column * columns.weights,
+                       (void(Row), start)...);
+        }
+      }
     }
   }
 
-  static HWY_NOINLINE void run(const stencil_block& given) {
-    const stencil_block block = given;
-    for (index_t plane = 0; plane < block.planes.count; ++plane) {
-      index_t row = 0;
-      for (; row + 4 <= block.rows.count; row += 4) take_rows<0, 1, 2, 3>(block, plane, row);
-      for (; row < block.rows.count; ++row) take_rows<0>(block, plane, row);
-    }
+  static void run(const stencil_block& block) {
+    if (block.rows.count >= 14) return take_rows<0, 1, 2, 3, 4, 5, 6, 7>(block);
+    block.rows.count >= 3 ? take_rows<0, 1, 2>(block) : take_rows<0>(block);
   }
 };
 
@@ -111,8 +108,11 @@ bool try_stencil(const stencil_block& block) {
   constexpr index_t size = sizeof(hn::TFromD<D>);
   const stencil_loop& columns = block.columns;
   if (columns.count < lanes_of(D{}) || columns.out != size) return false;
-  if (columns.in == size && (columns.weights == 0 || columns.weights == size))
-    return stencil<Rule, D, 1>::run(block), true;
+  if (columns.in == size && columns.weights == 0) return stencil<Rule, D, 1>::run(block), true;
+  if constexpr (Rule == window_rule::weighted_sum) {
+    if (columns.in == size && columns.weights == size)
+      return stencil<Rule, D, 1, true>::run(block), true;
+  }
 #if HWY_TARGET != HWY_SCALAR
   if (columns.in == 2 * size && columns.weights == 0) return stencil<Rule, D, 2>::run(block), true;
 #endif

@@ -2,8 +2,6 @@
 // convolution. Taps are taken in order, so the bits do not depend on which axis fills the vectors.
 #pragma once
 
-#include "kernels/lookahead.hpp"
-
 #include <weft/backend/abi/target.hpp>
 #include <weft/backend/abi/window.hpp>
 
@@ -26,7 +24,6 @@ struct stencil_block {
   stencil_loop rows;  ///< They share their weights
   stencil_loop columns;
   std::array<stencil_loop, max_spatial_axes> taps;
-  lookahead* ahead;
   double divisor;  ///< Of a mean
 };
 
