@@ -37,8 +37,8 @@ operand with_filters_last(builder& into, const operand& filters, index_t multipl
 bool suits_channels_last(const window_grid& grid, index_t filters, index_t channels) {
   if (filters < least_filters) return grid.channels_last && filters == 1 && channels == 1;
   if (grid.channels_last || grid.windows() < least_windows) return true;
-  // For each pixel, one way transposes its share of the image and its results. The other packs
-  // taps.
+  // With channels last, each pixel costs a transpose of the input that is new to it and of its
+  // results. With channels first, it costs packing all its taps.
   index_t share = 1;
   for (const window_axis& along : grid.axes) share *= std::min(along.stride, along.taps);
   return share * channels + filters < grid.taps() * channels;

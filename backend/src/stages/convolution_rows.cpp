@@ -11,7 +11,8 @@
 namespace weft::detail {
 namespace {
 
-// Sums restart after so many bytes of terms at most. A panel of filters this deep stays in L2.
+// A window's terms are summed in chains of at most this many bytes, so that the part of a panel of
+// filters that one chain needs stays in L2.
 constexpr index_t chain_bytes = 4096;
 
 /// A box of a window's terms, over its three axes of taps and then the channels.

@@ -48,7 +48,8 @@ class scan_stage final : public stage {
     if (has_cells || terms.rule == scan_rule::linear) inputs.emplace_back(second);
     port& output = outputs.emplace_back();
     output.map = identity_map(domain);
-    // Padding that comes later must not cut short a scan that starts there.
+    // A reverse scan needs the end of its axis even if a later mask discards that, so no limit may
+    // travel back through this axis.
     if (terms.reverse) output.opaque_axes = 1U << terms.axis;
     if (terms.rule == scan_rule::product)
       start_ = x.type == dtype::float32 || x.type == dtype::float64

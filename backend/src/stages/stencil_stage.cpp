@@ -12,6 +12,9 @@ constexpr index_t band_elements = 8192;
 // With fewer channels than this, vectors run along the width even if that is strided.
 constexpr index_t least_channels = 4;
 
+// A block of fewer rows than this hardly pays for setting it up.
+constexpr index_t least_rows = 8;
+
 class stencil_stage final : public window_stage {
  public:
   stencil_stage(std::pmr::memory_resource* arena, target_id target, const operand& x,
@@ -45,9 +48,17 @@ class stencil_stage final : public window_stage {
     const bool by_channels = work.strides(outputs[0])[on::group] == size &&
                              work.strides(inputs[0])[on::group] == size &&
                              work.extent[on::group] >= least_channels;
-    const nesting order = by_channels ? nesting{on::height, on::width, on::group}
-                                      : nesting{on::group, on::height, on::width};
-    const index_t band = ceil_div(band_elements, work.extent[order[1]] * work.extent[order[2]]);
+    nesting order = by_channels ? nesting{on::height, on::width, on::group}
+                                : nesting{on::group, on::height, on::width};
+    // Small images are taken many at a time, with the samples as the rows.
+    int by_ones = on::batch;
+    if (work.extent[order[1]] < std::min(work.extent[on::batch], least_rows) &&
+        work.extent[order[2]] * work.extent[order[1]] < band_elements / least_rows)
+      std::swap(order[1], by_ones);
+    const index_t rows = order[1] == on::batch ? ceil_div(band_elements, work.extent[order[2]])
+                                               : work.extent[order[1]];
+    const index_t planes =
+        ceil_div(band_elements, std::min(rows, work.extent[order[1]]) * work.extent[order[2]]);
     task part = work;
     const auto in_steps = [&](int axis, index_t step, const auto& visit) {
       const index_t end = work.first[axis] + work.extent[axis];
@@ -56,14 +67,13 @@ class stencil_stage final : public window_stage {
         visit();
       }
     };
-    in_steps(on::batch, 1, [&] {
+    const auto run_band = [&] {
+      for_each_block(part, [&](const window_block& windows) { run_block(part, order, windows); });
+    };
+    in_steps(by_ones, 1, [&] {
       in_steps(on::depth, 1, [&] {
-        in_steps(order[0], band, [&] {
-          in_steps(on::filter, 1, [&] {
-            for_each_block(part,
-                           [&](const window_block& windows) { run_block(part, order, windows); });
-          });
-        });
+        in_steps(order[1], rows,
+                 [&] { in_steps(order[0], planes, [&] { in_steps(on::filter, 1, run_band); }); });
       });
     });
   }
@@ -81,6 +91,7 @@ class stencil_stage final : public window_stage {
     block.weights = has_filters ? work.address(inputs[1]) : nullptr;
     per_axis<stencil_loop> loops(
         on::filter, {work.extent[on::group], in[on::group], out[on::group], weights[on::group]});
+    loops[on::batch] = {work.extent[on::batch], in[on::batch], out[on::batch]};
     std::array<index_t, max_spatial_axes> corner{};
     index_t taps = 1, counted = 1, tap_stride = weights[on::tap], first_weight = 0;
     for (int axis = on::width; axis >= on::depth; --axis) {

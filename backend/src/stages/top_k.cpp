@@ -48,7 +48,8 @@ class top_k_stage final : public stage {
   }
 
   bool equals(const stage& other) const override {
-    return static_cast<const top_k_stage&>(other).largest_ == largest_;
+    const auto& twin = static_cast<const top_k_stage&>(other);
+    return twin.axis_ == axis_ && twin.largest_ == largest_;
   }
 
   void run(const task& work) const override {

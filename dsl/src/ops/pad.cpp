@@ -25,9 +25,9 @@ detail::dims pad_op::shape_for(detail::shape_span shape) const {
   const auto [axis, before, after, mode] = parameters;
   dims result(shape);
   index_t& extent = result[checked_axis(name, axis, shape.size())];
-  if (before < 0 || after < 0)
-    fail(name, "the amounts ", before, " and ", after, " must not be negative");
-  for (const index_t amount : {before, after}) checked_volume(name, dims(1, amount));
+  constexpr index_t most = index_t{1} << 56;
+  if (std::min(before, after) < 0 || std::max(before, after) > most)
+    fail(name, "the amounts ", before, " and ", after, " must be neither negative nor above 2^56");
   if (extent == 0 && mode != pad_mode::constant && before + after > 0)
     fail(name, "axis ", axis, " of shape ", shape, " is empty, so only a constant can pad it");
   extent += before + after;

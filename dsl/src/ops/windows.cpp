@@ -56,6 +56,7 @@ window_grid checked_grid(std::string_view who, shape_span images, const window_t
 }
 
 window_grid pooling_grid(std::string_view who, shape_span x, const pool_params& p) {
+  if (!p.kernel.has_value()) fail(who, "kernel is required, as in {.kernel = 2}");
   return checked_grid(who, x,
                       {p.kernel, or_else(p.stride, p.kernel), p.padding, p.padding_end, p.dilation,
                        p.axis, p.ceil_mode});

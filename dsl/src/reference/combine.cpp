@@ -152,7 +152,7 @@ array best_positions(const array& x, const indices& axes, const indices& shape, 
 }
 
 array define(const cross_entropy_op& op, const outcome&, const array& logits, const array& labels) {
-  const array totals = reduced(logits, {-1}, labels.shape, log_sum_exp);
+  const array logarithms = define(log_softmax_op{}, {}, logits);
   return tabulate(labels.shape, [&](const indices& row) {
     const auto label = static_cast<index_t>(labels[row]);
     indices at = row;
@@ -161,7 +161,7 @@ array define(const cross_entropy_op& op, const outcome&, const array& logits, co
     if (label < 0 || label >= logits.shape.back())
       fail(op.name, "index ", label, " is outside [0, ", logits.shape.back(), ")");
     at.back() = label;
-    return totals[row] - logits[at];
+    return 0 - logarithms[at];
   });
 }
 

@@ -64,8 +64,8 @@ array best(const array& x, int asked_axis, bool largest, bool positions, const o
     return !std::isnan(x[b]) && !(x[a] <= x[b]);
   };
   for_each_line(x, axis, [&](std::vector<indices>& line, indices at) {
-    std::ranges::stable_sort(line, [&](const indices& a, const indices& b) {
-      return largest ? is_above(a, b) : is_above(b, a);
+    std::ranges::sort(line, [&](const indices& a, const indices& b) {
+      return is_above(a, b) == is_above(b, a) ? a < b : is_above(a, b) == largest;
     });
     for (const indices& from : line) {
       if (at[axis] == result.shape[axis]) break;

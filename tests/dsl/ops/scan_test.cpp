@@ -94,6 +94,9 @@ TEST_CASE("cross_entropy ignores labels and padded rows, and checks the rest") {
   CHECK_ERROR(eval(cross_entropy(logits, labels)), "cross_entropy", "index 50");
   logits(1, 2, 0) = NAN;
   check_reference(ragged(logits, tensor<int, 1>({2}, {3, 2}), 1) | cross_entropy(labels));
+  const tensor<float, 2> large({2, 3}, {1000, 992, 991, -1e9F, -1e9F, -1e9F});
+  check_values(cross_entropy(large, tensor<int, 1>({2})),
+               {std::log1p(std::exp(-8) + std::exp(-9)), std::log(3)}, 1e-7);
   CHECK_ERROR(cross_entropy(logits, tensor<int, 2>({2, 4})), "[2, 4]", "need [2, 3]");
 }
 

@@ -23,7 +23,7 @@ TEST_CASE("convolution and pooling slide over an image", "[core]") {
 TEST_CASE("scans, top_k and scatter_add go along an axis", "[core]") {
   const tensor<float, 2> x({2, 3}, {3, 1, 2, 4, 6, 5});
   check_values(cumsum(x), {3, 4, 6, 4, 10, 15});
-  check_values(linear_scan(0.5, x, {.axis = 0}), {3, 1, 2, 5.5, 6.5, 6});
+  check_values(x | linear_scan(0.5, {.axis = 0}), {3, 1, 2, 5.5, 6.5, 6});
   check_values(top_k(x, 2).indices, {0, 2, 1, 2});
   check_values(scatter_add(x, tensor<int, 1>({2}, {1, 1}), x), {3, 1, 2, 11, 13, 12});
 

@@ -61,6 +61,14 @@ TEST_CASE("pooling matches its definition on any geometry") {
   });
 }
 
+TEST_CASE("many small images are pooled and convolved together") {
+  const int axis = GENERATE(1, -1);
+  const auto x = random_tensor<float>({GENERATE(9, 2100), 4, 4, 4}, 1);
+  check_reference(average_pool(x, {.kernel = 3, .stride = 2, .padding = 1, .axis = axis}));
+  check_reference(
+      conv(x, random_tensor<float>({4, 1, 2, 2}, 2), {.padding = 1, .groups = 4, .axis = axis}));
+}
+
 TEST_CASE("windows read computed values through their halos") {
   for_each_seed(12, [](dice& random) {
     const int axis = random.among({1, -1});
@@ -108,7 +116,7 @@ TEST_CASE("bad windows are errors that name the field") {
   CHECK_ERROR(conv(x, w, {.groups = 4}), "groups is 4", "6 filters");
   CHECK_ERROR(conv(x, w, {.axis = -1}), "reads 4 channels", "has 5");
   CHECK_ERROR(conv(x, w, {.axis = 2}), "axis 1 or -1");
-  CHECK_ERROR(max_pool(x, {.stride = 2}), "max_pool", "kernel has 0 numbers");
+  CHECK_ERROR(max_pool(x, {.stride = 2}), "max_pool", "kernel is required");
 }
 
 }  // namespace

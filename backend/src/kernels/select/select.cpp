@@ -5,9 +5,12 @@
 namespace weft::detail {
 
 void keep_best(candidate* first, index_t k, index_t count, bool in_order) {
-  // A heap is quicker for a few of few.
-  if (in_order && count <= candidates_for(0, count))
-    return std::partial_sort(first, first + k, first + count);
+  constexpr index_t few = 4;
+  if (k <= few) {
+    for (candidate* next = first; next != first + k; ++next)
+      std::iter_swap(next, std::min_element(next, first + count));
+    return;
+  }
   std::nth_element(first, first + k - 1, first + count);
   if (in_order) std::sort(first, first + k - 1);
 }

@@ -12,6 +12,7 @@
 #include <weft/ops/statistics/cross_entropy.hpp>
 #include <weft/ops/statistics/reductions.hpp>
 #include <weft/ops/statistics/scan.hpp>
+#include <weft/ops/statistics/spelled.hpp>
 #include <weft/ops/statistics/top_k.hpp>
 #include <weft/ops/statistics/totals.hpp>
 #include <weft/ops/views/indexing.hpp>

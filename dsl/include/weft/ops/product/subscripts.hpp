@@ -14,7 +14,8 @@ struct literal {
   char text[Size] = {};
 };
 
-/// The names of some axes. Those that "..." stands for are digits, which end with '7'.
+/// The names of some axes. Those that "..." stands for are named by digits: the last is
+/// always '7', so that they line up from the right, as in broadcasting.
 struct letters {
   constexpr const char* begin() const { return items; }
   constexpr const char* end() const { return items + size; }

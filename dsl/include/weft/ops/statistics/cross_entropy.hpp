@@ -1,7 +1,7 @@
 // The loss of a classifier.
 #pragma once
 
-#include <weft/ops/statistics/spelled.hpp>
+#include <weft/ops/norms/softmax.hpp>
 
 #include <weft/ops/views/indexing.hpp>
 
@@ -9,6 +9,11 @@ namespace weft {
 
 struct cross_entropy_params {
   index_t ignore_index = -100;
+};
+
+/// Takes one class from each row.
+struct label_lookup_op : take_along_axis_op {
+  constexpr label_lookup_op() : take_along_axis_op{{.axis = -1}, "cross_entropy"} {}
 };
 
 struct cross_entropy_op {
@@ -32,17 +37,16 @@ struct cross_entropy_op {
     const auto column =
         make_node(detail::inserting_axis<Logits::rank>(name, -1), weft::cast<index_t>(labels));
     const auto counts = masked_like(column != parameters.ignore_index, logits);
-    const auto chosen = make_node(take_along_axis_op{{.axis = -1}, name}, without_padding(logits),
-                                  weft::where(counts, column, 0));
-    return weft::reshape(weft::where(counts, weft::logsumexp(logits, -1, keepdims) - chosen, 0),
-                         labels.shape());
+    const auto chosen =
+        make_node(label_lookup_op{}, weft::log_softmax(logits), weft::where(counts, column, 0));
+    return weft::reshape(weft::where(counts, 0 - chosen, 0), labels.shape());
   }
 };
 
 inline namespace WEFT_BUILD {
 
 /// `logsumexp(logits) - logits[label]` over the last axis. It is 0 where the label is
-/// `ignore_index`, and for a row of ragged logits that is padding. Other labels must be classes.
+/// `ignore_index`, and where it names padding of ragged logits. Other labels must be classes.
 template <detail::subject Logits, class Labels,
           detail::given<cross_entropy_params> Parameters = cross_entropy_params>
 WEFT_BUILDS auto cross_entropy(const Logits& logits, const Labels& labels,

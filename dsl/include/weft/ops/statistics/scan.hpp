@@ -91,6 +91,12 @@ WEFT_BUILDS auto linear_scan(const B& b, const Parameters& parameters) {
   return WEFT_ADAPT(linear_scan, b, parameters);
 }
 
+/// A number can only be `a`, so this adaptor waits for `b`.
+template <number A, detail::given<scan_params> Parameters = scan_params>
+WEFT_BUILDS auto linear_scan(const A& a, const Parameters& parameters) {
+  return adaptor([a, parameters](const auto& b) { return weft::linear_scan(a, b, parameters); });
+}
+
 WEFT_DEFAULT_PARAMETERS(linear_scan, scan_params, 2)
 
 }  // namespace WEFT_BUILD
