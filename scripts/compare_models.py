@@ -276,7 +276,7 @@ COMPARISONS = {
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compare_models", description=__doc__)
     parser.add_argument("--only", choices=COMPARISONS, help="run one comparison")
-    parser.add_argument("--threads", type=int, default=1, help="for both sides of a timed model (1)")
+    parser.add_argument("--threads", type=int, default=1, help="for both sides, where timed (1)")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each (5)")
     parser.add_argument("--examples", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--mxnet-python", help=argparse.SUPPRESS)

@@ -184,6 +184,8 @@ void keep_alive(builder& into, std::shared_ptr<const void> owner) {
 
 std::string_view& label_of(builder& into) { return into.label; }
 
+std::shared_ptr<void>& tape_slot(builder& into) { return into.tape; }
+
 const operand* recall(const builder& into, const void* identity) {
   const operand* const* found = into.lowered_.find(key_of(identity), [](auto) { return true; });
   return found == nullptr ? nullptr : *found;

@@ -60,6 +60,7 @@ class builder {
 
   const purpose use;
   std::string_view label;
+  std::shared_ptr<void> tape;
   std::pmr::vector<sink> sinks;  ///< `add_sink_stages` turns them into the last stages
 
   hashed<const loop_result*> stored;  ///< What the loops so far store

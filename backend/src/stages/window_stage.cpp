@@ -14,18 +14,12 @@ per_axis<axis_map> grouped(const operand& volumes, const dims& domain, int withi
   return map;
 }
 
-/// How many taps of a window lie before `position`.
-index_t taps_before(const window_axis& along, index_t window, index_t position) {
-  const index_t distance = std::max<index_t>(position - along.position(window, 0), 0);
-  return std::min(ceil_div(distance, along.dilation), along.taps);
-}
-
 }  // namespace
 
 window_run run_from(const window_axis& along, index_t first, index_t end) {
-  window_run found{first, 1, taps_before(along, first, 0)};
-  found.taps = taps_before(along, first, along.extent) - found.first_tap;
-  found.padded_taps = taps_before(along, first, along.extent + along.after);
+  window_run found{first, 1, along.taps_before(first, 0)};
+  found.taps = along.taps_before(first, along.extent) - found.first_tap;
+  found.padded_taps = along.taps_before(first, along.extent + along.after);
   if (found.taps == along.taps) {
     const index_t room = along.extent - along.span() - along.position(first, 0);
     found.count = std::min(ceil_div(room + 1, along.stride), end - first);

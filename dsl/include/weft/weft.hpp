@@ -8,6 +8,7 @@
 #include <weft/compile/stage_types.hpp>
 #include <weft/eval/eval.hpp>
 #include <weft/eval/explain.hpp>
+#include <weft/eval/gradient.hpp>
 #include <weft/eval/plan.hpp>
 #include <weft/eval/register_ops.hpp>
 #include <weft/expr/tree.hpp>

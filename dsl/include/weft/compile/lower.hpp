@@ -31,6 +31,9 @@ using pooled_pattern =
            read_as<compute_t<typename HWY_NAMESPACE::statistic_rule<Kind, element_of<X>>::reads>,
                    typename region<X>::pattern>>;
 
+template <class E>
+concept may_have_padding = ragged_operand<E> || is_variable<E> || E::op_type::sets_padding;
+
 /// A loop is named after the op that ends it.
 template <class E>
 inline constexpr std::string_view name_of_work = E::op_type::name;
@@ -61,7 +64,7 @@ loop_kernel kernel_of(target_id target) {
 template <class E>
 using lowered_t =
     std::conditional_t<is_list<E>, std::span<const operand>,
-                       std::conditional_t<ragged_operand<E>, padded_operand, operand>>;
+                       std::conditional_t<may_have_padding<E>, padded_operand, operand>>;
 
 template <class E>
 const lowered_t<E>& lower(builder& into, const E& tree);
@@ -211,6 +214,8 @@ const lowered_t<E>& lower_node(builder& into, const E& tree) {
     return lower(into, tree.template child<0>());
   } else if constexpr (ends_elementwise<E>) {
     return lower_region(into, tree);
+  } else if constexpr (requires { E::op_type::lowers_its_children; }) {
+    return tree.op().lower_tree(into, tree);
   } else if constexpr (composite_node<E>) {
     return lower(into, kept(into, [&] { return expand(tree); }));
   } else {
@@ -220,7 +225,7 @@ const lowered_t<E>& lower_node(builder& into, const E& tree) {
     const auto apply = [&](const auto&... operands) -> const lowered_t<E>& {
       return kept(into, [&]() -> lowered_t<E> {
         const lowering context{into, tree.shape(), dtype_of<element_of<E>>};
-        if constexpr (view_node<E> && !ragged_operand<E>) {
+        if constexpr (view_node<E> && !may_have_padding<E>) {
           return settle(into, tree.op().lower(context, operands...));
         } else {
           return tree.op().lower(context, operands...);
@@ -246,6 +251,8 @@ template <class E>
     return kept(into, [&] { return add_input(into, erase(tree)); });
   } else if constexpr (is_scalar<E>) {
     return kept(into, [&] { return add_scalar(into, dtype_of<element_of<E>>, &tree.value); });
+  } else if constexpr (is_variable<E>) {
+    return tree.entry->value;
   } else if constexpr (is_list<E>) {
     operand* const items = arena_of(into).allocate_object<operand>(tree.items.size());
     operand* next = items;

@@ -5,11 +5,13 @@
 //  - `infer(children...)`, which checks shapes and gives the result's `layout`, with either
 //    - `expand(children...)`, which spells it in other ops, or
 //    - `lower(context, operands...)`, which adds stages to a graph or, for a view, remaps indices.
+// Its `vjp` gives its gradients; a composite without one has those of its expansion.
 // With static extents these run while the file compiles, so those of the built-in ops are
 // constexpr.
 #pragma once
 
 #include <weft/expr/known.hpp>
+#include <weft/expr/variable.hpp>
 
 #include <boost/hana/at.hpp>
 #include <boost/hana/tuple.hpp>

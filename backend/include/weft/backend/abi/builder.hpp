@@ -26,6 +26,9 @@ void keep_alive(builder& into, std::shared_ptr<const void> owner);
 /// The label that new stages get. Its text must last as long as the graph.
 std::string_view& label_of(builder& into);
 
+/// Where the gradients of one graph keep their tape.
+std::shared_ptr<void>& tape_slot(builder& into);
+
 /// What the node with this identity was lowered to, or null.
 const operand* recall(const builder& into, const void* identity);
 void remember(builder& into, std::shared_ptr<const void> identity, const operand& kept);

@@ -16,6 +16,11 @@ struct window_axis {
     return window * stride - before + tap * dilation;
   }
 
+  /// How many taps of a window lie before `end`.
+  constexpr index_t taps_before(index_t window, index_t end) const {
+    return std::min(ceil_div(std::max<index_t>(end - position(window, 0), 0), dilation), taps);
+  }
+
   index_t extent = 1;  ///< Of the image
   index_t windows = 1;
   index_t taps = 1;

@@ -4,10 +4,26 @@
 #include <weft/ops/targets.hpp>
 
 #include <weft/expr/collections.hpp>
+#include <weft/expr/tree.hpp>
 #include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/ops/lowering.hpp>
 
 namespace weft {
+
+namespace detail {
+
+template <class Name, class Argument>
+struct binding_of_name {
+  const Argument& operator()(const Name&) const { return argument; }
+  const Argument& argument;
+};
+
+template <class Name, class Argument>
+binding_of_name<Name, Argument> replacing(const Argument& argument) {
+  return {argument};
+}
+
+}  // namespace detail
 
 /// A traced function. Its children are the body, written in `Placeholders`, then the arguments.
 template <class... Placeholders>
@@ -17,6 +33,18 @@ struct call_op : elementwise_op<typing::arithmetic> {
   template <class Body, class... Arguments>
   static constexpr auto infer(const Body& body, const Arguments&... arguments) {
     return detail::broadcast_layout<element_of<Body>>(name, body, arguments...);
+  }
+
+  static constexpr bool is_traced = true;
+
+  /// The body with the arguments in place of their names, which is what is differentiated.
+  template <class Call>
+  WEFT_PER_BUILD static auto inlined(const Call& call) {
+    return boost::hana::unpack(call.children(), [&](const auto& body, const auto&... arguments) {
+      return broadcast_to(
+          weft::transform(body, overloaded{detail::replacing<Placeholders>(arguments)...}),
+          call.shape());
+    });
   }
 };
 

@@ -85,6 +85,15 @@ struct cast_op : elementwise_op<typing::arithmetic> {
   static constexpr layout<T, X::rank> infer(const X& x) {
     return {x.shape()};
   }
+
+  template <class G, class X>
+  WEFT_PER_BUILD static auto vjp(const G& g, const auto&, const X&) {
+    if constexpr (std::same_as<element_of<G>, compute_t<element_of<X>>>) {
+      return g;
+    } else {
+      return make_node(cast_op<compute_t<element_of<X>>>{}, g);
+    }
+  }
 };
 
 inline namespace WEFT_BUILD {

@@ -7,12 +7,13 @@
 
 namespace weft {
 
-#define WEFT_OP(function, rule, multiply_adds, operands, vector, formula, ...)   \
-  struct function##_op : elementwise_op<typing::rule> {                          \
-    static constexpr std::string_view name = #function;                          \
-    static constexpr int cost = multiply_adds;                                   \
-    static constexpr std::size_t arity = 1 + std::ranges::count(#operands, ','); \
-    __VA_ARGS__                                                                  \
+#define WEFT_OP(function, rule, multiply_adds, operands, vector, formula, ...)               \
+  struct function##_op : elementwise_op<typing::rule> {                                      \
+    static constexpr std::string_view name = #function;                                      \
+    static constexpr int cost = multiply_adds;                                               \
+    static constexpr std::size_t arity = 1 + std::ranges::count(#operands, ',');             \
+    static auto vjp(const auto&... all) { return elementwise_vjp(function##_op{}, all...); } \
+    __VA_ARGS__                                                                              \
   };
 #include <weft/ops/elementwise/table.inc>
 

@@ -103,7 +103,7 @@ struct batch_norm_training_op {
   WEFT_PER_BUILD constexpr auto expand(const X& x, const Scale& scale, const Bias& bias) const {
     using namespace detail;
     const channel_axis at = channels_of(parameters, x.shape());
-    return masked_like(standardized(x, batch_moments(x, parameters)) *
+    return masked_like(make_node(standard_op<summary::moments>{at.groups, parameters.epsilon}, x) *
                                along<X::rank>(scale, at.axis, at.channels) +
                            along<X::rank>(bias, at.axis, at.channels),
                        x);

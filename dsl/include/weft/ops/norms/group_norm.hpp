@@ -74,9 +74,8 @@ struct group_norm_op {
     using namespace detail;
     const int axis = checked_axis(name, parameters.axis, X::rank);
     const index_t channels = x.shape()[static_cast<std::size_t>(axis)];
-    const auto moments =
-        summarized<summary::normalizer>(x, channel_groups(parameters, x.shape()), parameters.eps);
-    return masked_like(standardized(x, moments) * along<X::rank>(gamma, axis, channels) +
+    const standard_op<> standard{channel_groups(parameters, x.shape()), parameters.eps};
+    return masked_like(make_node(standard, x) * along<X::rank>(gamma, axis, channels) +
                            along<X::rank>(beta, axis, channels),
                        x);
   }

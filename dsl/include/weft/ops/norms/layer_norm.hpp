@@ -51,9 +51,8 @@ struct layer_norm_op {
   template <class X, class Gamma, class Beta>
   WEFT_PER_BUILD constexpr auto expand(const X& x, const Gamma& gamma, const Beta& beta) const {
     using namespace detail;
-    const auto moments = summarized<summary::normalizer>(
-        x, trailing_axes(name, parameters, x.shape()), parameters.eps);
-    return masked_like(standardized(x, moments) * gamma + beta, x);
+    const standard_op<> standard{trailing_axes(name, parameters, x.shape()), parameters.eps};
+    return masked_like(make_node(standard, x) * gamma + beta, x);
   }
 };
 

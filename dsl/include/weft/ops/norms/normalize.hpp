@@ -42,6 +42,33 @@ struct summary_op {
   WEFT_PER_BUILD constexpr operand lower(const Context& context, const padded_operand& x) const {
     return add_statistic(context.into, x, pooled, statistic_in<Kind>(context, x.type, epsilon));
   }
+
+  /// A maximum is only ever a shift that cancels.
+  static constexpr bool stops_gradient = Kind == summary::max;
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto& y, const auto& x) const {
+    [[maybe_unused]] const auto over_x = [&](const auto& each) {
+      return spread_over(each, pooled);
+    };
+    [[maybe_unused]] const auto count = divisors_of(x, pooled);
+    if constexpr (fields > 1) {
+      const auto by = [&](field which) { return field_of(g, which); };
+      const auto by_variance =
+          by(fields > 4 ? field::variance : field::scale) * (fields > 4 ? 2 : 0) -
+          times(by(field::scale), square(field_of(y, field::scale)) * field_of(y, field::scale));
+      return over_x(by(field::mean) / count) +
+             times(over_x(by_variance / count), x - over_x(field_of(y, field::mean)));
+    } else if constexpr (Kind == summary::sum) {
+      return over_x(g);
+    } else if constexpr (Kind == summary::mean) {
+      return over_x(g / count);
+    } else if constexpr (Kind == summary::log_sum) {
+      return cleared_like(times(g, exp(-y)), g);
+    } else {
+      static_assert(Kind == summary::inverse_rms);
+      return cleared_like(times(times(g, -square(y) * y / count), x), g);
+    }
+  }
 };
 
 /// One field of a statistic, with each group's value repeated `widths` times along each axis.
@@ -66,6 +93,13 @@ struct field_op : view_op<false> {
       if (widths[axis] > 1) result = spread(result, axis, widths[axis]);
     }
     return result;
+  }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& fields) const {
+    auto shape = fields.shape();
+    const index_t count = std::exchange(shape[0], 1);
+    return among_zeros(reshape(summed_runs(g, widths), shape), 0, count,
+                       static_cast<index_t>(which));
   }
 };
 
@@ -92,6 +126,12 @@ struct along_op : view_op<false> {
     return spread(add_reshape(context.into, entries, shape), axis,
                   channels / std::max<index_t>(shape[axis], 1));
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& entries) const {
+    dims widths(Rank, 1);
+    widths[axis] = channels / std::max<index_t>(volume(entries.shape()), 1);
+    return reshape(summed_runs(g, widths), entries.shape());
+  }
 };
 
 inline namespace WEFT_BUILD {
@@ -104,15 +144,6 @@ constexpr auto summarized(const X& x, const grouping& groups, double epsilon = 0
 template <class Fields>
 constexpr auto field_of(const Fields& fields, field which, const dims& widths = {}) {
   return make_node(field_op{{}, which, widths}, fields);
-}
-
-template <class X, class Fields>
-constexpr auto standardized(const X& x, const Fields& fields) {
-  const auto spread = [&](field which) {
-    return field_of(fields, which, fields.op().pooled.widths);
-  };
-  return make_node(standardize_op{}, without_padding(x), spread(field::centre),
-                   spread(field::scale), spread(field::offset));
 }
 
 template <std::size_t Rank, bool Grouped = false, class Entries>
@@ -131,4 +162,36 @@ constexpr void check_epsilon(std::string_view who, double epsilon) {
 }
 
 }  // namespace WEFT_BUILD
+
+/// `(x - mean) / sqrt(variance + epsilon)` in each group, from the fields of the statistic `Kind`.
+template <summary Kind = summary::normalizer>
+struct standard_op {
+  static constexpr std::string_view name = "standardize";
+  static constexpr bool is_pure = true;
+  grouping groups;
+  double epsilon;
+
+  template <class X>
+  static constexpr layout<real_t<X>, X::rank> infer(const X& x) {
+    return {x.shape()};
+  }
+
+  template <class X>
+  WEFT_PER_BUILD constexpr auto expand(const X& x) const {
+    const auto fields = summarized<Kind>(x, groups, epsilon);
+    return make_node(standardize_op{}, without_padding(x),
+                     field_of(fields, field::centre, groups.widths),
+                     field_of(fields, field::scale, groups.widths),
+                     field_of(fields, field::offset, groups.widths));
+  }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto& y, const auto& x) const {
+    const auto mean_of = [&](const auto& terms) {
+      return spread_over(summarized<summary::mean>(live_like(terms, x), groups), groups);
+    };
+    const auto scale = field_of(summarized<Kind>(x, groups, epsilon), field::scale, groups.widths);
+    return cleared_like((g - mean_of(g) - y * mean_of(g * y)) * scale, g, apart_in(groups));
+  }
+};
+
 }  // namespace weft::detail

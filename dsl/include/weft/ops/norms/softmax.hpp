@@ -26,8 +26,7 @@ struct basic_softmax_op {
   template <class X>
   WEFT_PER_BUILD constexpr auto expand(const X& x) const {
     using namespace detail;
-    grouping groups{dims(X::rank, 1)};
-    groups.widths[checked_axis(name, parameters.axis, X::rank)] = grouping::whole;
+    const grouping groups = groups_for(X::rank);
     const auto shifted = without_padding(x) - summarized<summary::max>(x, groups);
     const auto powers = weft::exp(shifted);
     if constexpr (Log) {
@@ -36,6 +35,25 @@ struct basic_softmax_op {
       return masked_like(powers * summarized<summary::inverse_sum>(padded_like(powers, x), groups),
                          x);
     }
+  }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto& y, const auto& x) const {
+    using namespace detail;
+    const grouping groups = groups_for(x.rank);
+    const auto total = [&](const auto& terms) {
+      return summarized<summary::sum>(live_like(terms, x), groups);
+    };
+    if constexpr (Log) {
+      return cleared_like(g - exp(y) * total(g), g, apart_in(groups));
+    } else {
+      return cleared_like(y * (g - total(g * y)), g, apart_in(groups));
+    }
+  }
+
+  constexpr detail::grouping groups_for(std::size_t rank) const {
+    detail::grouping groups{detail::dims(static_cast<int>(rank), 1)};
+    groups.widths[detail::checked_axis(name, parameters.axis, rank)] = detail::grouping::whole;
+    return groups;
   }
 };
 

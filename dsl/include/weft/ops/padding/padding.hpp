@@ -57,6 +57,12 @@ struct sequence_mask_op {
     return add_mask(context.into, add_padding(context.into, name, values, lengths, axis),
                     parameters.value);
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto&, const auto& lengths) const {
+    const auto masked = [&] { return cleared_like(g, ragged(g, lengths, parameters.axis)); };
+    return std::tuple{detail::either(parameters.use_sequence_length, masked, [&] { return g; }),
+                      no_gradient};
+  }
 };
 
 struct ragged_op : view_op<false> {
@@ -92,6 +98,10 @@ struct ragged_op : view_op<false> {
       check_once(inner.template child<0>());
     }
   }
+
+  WEFT_PER_BUILD static auto vjp(const auto& g, const auto& y, const auto&, const auto&) {
+    return std::tuple{cleared_like(g, y), no_gradient};
+  }
 };
 
 struct causal_op : view_op<false> {
@@ -107,6 +117,10 @@ struct causal_op : view_op<false> {
                                                                const detail::padded_operand& x,
                                                                const detail::operand& offset) {
     return add_padding(context.into, name, x, offset, x.rank() - 1);
+  }
+
+  WEFT_PER_BUILD static auto vjp(const auto& g, const auto& y, const auto&, const auto&) {
+    return std::tuple{cleared_like(g, y), no_gradient};
   }
 };
 
@@ -126,6 +140,10 @@ struct causal_mask_op {
     return add_mask(
         context.into,
         causal_op::lower(context, add_conversion(context.into, x, context.type), offset), 0);
+  }
+
+  WEFT_PER_BUILD static auto vjp(const auto& g, const auto&, const auto&, const auto& offset) {
+    return std::tuple{cleared_like(g, make_node(causal_op{}, g, offset)), no_gradient};
   }
 };
 

@@ -128,6 +128,32 @@ struct gemm2_op {
     back.insert(rows, rank - 2);
     return permuted(product, back);
   }
+
+  /// Each gradient has zeros in the padding that `g` has on the batch axes, and on its own side.
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& a, const auto& b) const {
+    using namespace detail;
+    const bool turns_a = parameters.transpose_a, turns_b = parameters.transpose_b;
+    const int rows = checked_axis(name, parameters.axis, g.rank),
+              columns = static_cast<int>(g.rank) - 1;
+    const auto product = [&](const auto& left, const auto& right, bool turns_left, bool turns_right,
+                             int side, int place) {
+      axis_moves moves = same_axes.without(rows).without(columns);
+      moves.to[side] = place;
+      return known_like(
+          make_node(gemm2_op{{turns_left, turns_right, parameters.alpha, rows - columns - 1}}, left,
+                    right),
+          g, moves);
+    };
+    return std::tuple{
+        either(
+            turns_a,
+            [&] { return product(levelled(b), levelled(g), turns_b, true, rows, columns); },
+            [&] { return product(g, levelled(b), false, !turns_b, rows, rows); }),
+        either(
+            turns_b,
+            [&] { return product(levelled(g), levelled(a), true, turns_a, columns, rows); },
+            [&] { return product(levelled(a), levelled(g), !turns_a, false, columns, columns); })};
+  }
 };
 
 namespace detail {

@@ -14,6 +14,12 @@ struct cross_entropy_params {
 /// Takes one class from each row.
 struct label_lookup_op : take_along_axis_op {
   constexpr label_lookup_op() : take_along_axis_op{{.axis = -1}, "cross_entropy"} {}
+
+  /// With one choice in each row, no scatter is needed.
+  WEFT_PER_BUILD static auto vjp(const auto& g, const auto&, const auto& x, const auto& labels) {
+    const auto classes = indices_along(x, static_cast<int>(x.rank) - 1);
+    return std::tuple{cleared_like(where(classes == labels, g, 0), g), no_gradient};
+  }
 };
 
 struct cross_entropy_op {

@@ -33,6 +33,23 @@ concept statistic_of = requires(const S& rules, decltype(rules.start()) state, T
   requires element<decltype(rules.finish(std::as_const(state)))>;
 };
 
+namespace detail {
+inline namespace WEFT_BUILD {
+
+/// Throws if an axis is out of range or repeated.
+constexpr grouping pooling(std::string_view who, shape_span axes, std::size_t rank) {
+  grouping groups{dims(static_cast<int>(rank), 1)};
+  for (const index_t axis : axes) {
+    index_t& width = groups.widths[checked_axis(who, axis, rank)];
+    if (width == grouping::whole) fail(who, "axes ", axes, " name one axis twice");
+    width = grouping::whole;
+  }
+  return groups;
+}
+
+}  // namespace WEFT_BUILD
+}  // namespace detail
+
 /// Stands for a built-in statistic in `reduce_op`.
 template <reduction Kind>
 struct builtin_statistic {
@@ -41,6 +58,34 @@ struct builtin_statistic {
   static constexpr std::string_view name =
       std::array{WEFT_REDUCTIONS(WEFT_NAME)}[static_cast<std::size_t>(Kind)];
 #undef WEFT_NAME
+
+  template <class G, class X, std::size_t Count>
+  WEFT_PER_BUILD static auto vjp(const G& g, [[maybe_unused]] const auto& y,
+                                 [[maybe_unused]] const X& x,
+                                 [[maybe_unused]] axis_list<Count> over) {
+    using enum reduction;
+    [[maybe_unused]] const auto count = [&](const auto& terms) {
+      return divisors_of(terms, detail::pooling(name, over.values, X::rank));
+    };
+    [[maybe_unused]] const auto of_live = [&](auto statistic, const auto& terms) {
+      return reduce_node(statistic, live_like(terms, x), over, keepdims);
+    };
+    if constexpr (Kind == sum) {
+      return g;
+    } else if constexpr (Kind == mean) {
+      return g / count(x);
+    } else if constexpr (Kind == variance) {
+      return times(2 * g / count(x), x - of_live(builtin_statistic<mean>{}, x));
+    } else if constexpr (Kind == prod) {
+      // With one zero in a group, only that element has a gradient: the product of the others.
+      const auto zeros = of_live(builtin_statistic<sum>{}, where(x == 0, element_of<G>{1}, 0));
+      const auto others = of_live(builtin_statistic<prod>{}, where(x == 0, 1, x));
+      return times(g, where(x == 0, where(zeros == 1, others, 0), y / where(x == 0, 1, x)));
+    } else {
+      return where(x == y,
+                   g / of_live(builtin_statistic<sum>{}, where(x == y, element_of<G>{1}, 0)), 0);
+    }
+  }
 };
 
 namespace detail {
@@ -81,17 +126,6 @@ const accumulator* accumulator_for(builder& into, const typename Types::rules& r
   const auto made = WEFT_DISPATCH(target_of(into), make_accumulator<Types>)(rules);
   keep_alive(into, made);
   return made.get();
-}
-
-/// Throws if an axis is out of range or repeated.
-constexpr grouping pooling(std::string_view who, shape_span axes, std::size_t rank) {
-  grouping groups{dims(static_cast<int>(rank), 1)};
-  for (const index_t axis : axes) {
-    index_t& width = groups.widths[checked_axis(who, axis, rank)];
-    if (width == grouping::whole) fail(who, "axes ", axes, " name one axis twice");
-    width = grouping::whole;
-  }
-  return groups;
 }
 
 constexpr dims reduced_shape(shape_span shape, const grouping& groups, bool keep) {
@@ -154,6 +188,25 @@ struct reduce_op {
                        is_sum ? add_sum(context.into, x, pooled, what)
                               : add_statistic(context.into, x, pooled, what),
                        context.shape);
+  }
+
+  /// The statistic's own `vjp` gets `g` and `y` with the reduced axes kept, `x`, and those axes.
+  template <class G, class Y, class X>
+    requires requires(const Statistic& rules, const X& x, axis_list<Count> over) {
+      rules.vjp(x, x, x, over);
+    }
+  WEFT_PER_BUILD auto vjp(const G& g, const Y& y, const X& x) const {
+    using namespace detail;
+    const grouping pooled = groups(X::rank);
+    const auto shape = to_array<X::rank>(reduced_shape(x.shape(), pooled, true));
+    axis_moves moves = axis_moves::keeping(0);
+    for (int axis = 0, own = 0; axis < pooled.widths.rank(); ++axis) {
+      if (Keep || pooled.widths[axis] != grouping::whole) moves.to[own++] = axis;
+    }
+    const auto kept = known_like(weft::reshape(g, shape), g, moves);
+    const auto share =
+        statistic.vjp(kept, weft::reshape(y, shape), x, axis_list<Count>{parameters.axes});
+    return cleared_like(share, kept);
   }
 
  private:

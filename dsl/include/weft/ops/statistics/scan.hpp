@@ -48,6 +48,31 @@ struct basic_scan_op {
                     {Rule, axis, parameters.exclusive, parameters.reverse}, statistic_for,
                     summary::sum);
   }
+
+  /// Each scan is `h[t] = a[t] * h[t - 1] + b[t]`. The gradient by `h` is a scan the other way.
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto&... factors) const {
+    using namespace detail;
+    const int axis = checked_axis(name, parameters.axis, x.rank);
+    axis_moves moves = parameters.reverse ? same_axes.without(axis) : same_axes;
+    moves.not_samples = axis;
+    const auto live = [&](const auto& terms) { return known_like(live_like(terms, x), g, moves); };
+    [[maybe_unused]] const auto by_state = [&](const auto& a) {
+      const basic_scan_op<scan_rule::linear> back{{axis, true, !parameters.reverse}};
+      return where(parameters.exclusive, 0, g) +
+             make_node(back, live(where(parameters.exclusive, g, times(g, a))), a);
+    };
+    [[maybe_unused]] const basic_scan_op earlier{{axis, true, parameters.reverse}};
+    if constexpr (Rule == scan_rule::sum) {
+      return known_like(
+          make_node(basic_scan_op{{axis, parameters.exclusive, !parameters.reverse}}, live(g)), g,
+          moves);
+    } else if constexpr (Rule == scan_rule::product) {
+      return cleared_like(times(by_state(x), make_node(earlier, x)), g, moves);
+    } else {
+      const auto by_terms = cleared_like(cleared_like(by_state(factors...), x), g, moves);
+      return std::tuple{by_terms, times(by_terms, make_node(earlier, x, factors...))};
+    }
+  }
 };
 
 using cumsum_op = basic_scan_op<detail::scan_rule::sum>;

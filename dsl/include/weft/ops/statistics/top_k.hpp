@@ -48,6 +48,13 @@ struct top_k_op {
                      checked_axis(name, parameters.axis, context.shape.size()), parameters.k,
                      parameters.largest)[Indices ? 1 : 0];
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x) const {
+    const auto indices =
+        make_node(top_k_op<true>{{parameters.k, parameters.axis, parameters.largest}}, x);
+    return scattered_along(where(indices >= 0, g, 0), x, maximum(indices, 0),
+                           detail::checked_axis(name, parameters.axis, x.rank));
+  }
 };
 
 inline namespace WEFT_BUILD {

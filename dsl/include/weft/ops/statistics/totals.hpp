@@ -6,6 +6,7 @@
 #include <weft/expr/collections.hpp>
 #include <weft/expr/diagnostics.hpp>
 #include <weft/expr/pipe.hpp>
+#include <weft/ops/elementwise/elementwise.hpp>
 
 #include <optional>
 
@@ -159,6 +160,13 @@ struct global_norm_op {
   template <class Context, class... Operands>
   static constexpr detail::operand lower(const Context& context, const Operands&... arrays) {
     return detail::lower_total<traits::pools::value>(context, arrays...);
+  }
+
+  static constexpr bool takes_lists = true;
+
+  template <class X>
+  WEFT_PER_BUILD static auto vjp(const auto& g, const auto& y, const X& x, const detail::dims&) {
+    return times(x, cast<compute_t<element_of<X>>>(g / y));
   }
 };
 

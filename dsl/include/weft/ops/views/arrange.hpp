@@ -30,10 +30,8 @@ struct arrange_op : view_op<false> {
 
   template <class Context>
   WEFT_PER_BUILD constexpr operand lower(const Context& context, const operand& x) const {
-    const bool has_diagonal = std::ranges::any_of(
-        parameters.sources, [](index_t each) { return (each & (each - 1)) != 0; });
     // An axis can follow only one axis of a value, so a diagonal is taken of the flattened one.
-    operand result = has_diagonal ? add_reshape(context.into, x, dims(1, volume(x.shape))) : x;
+    operand result = has_diagonal() ? add_reshape(context.into, x, dims(1, volume(x.shape))) : x;
     const axis_map flat = result.map[0];
     const dims strides = dense_strides(x.shape);
     result.shape = context.shape;
@@ -41,11 +39,37 @@ struct arrange_op : view_op<false> {
     for (const index_t sources : parameters.sources) {
       index_t step = 0;
       for (int axis = 0; axis < x.rank(); ++axis) step += ((sources >> axis) & 1) * strides[axis];
-      result.map.push_back(sources == 0   ? axis_map{}
-                           : has_diagonal ? stretched(flat, x.shape[first_of(sources)], step)
-                                          : x.map[first_of(sources)]);
+      result.map.push_back(sources == 0     ? axis_map{}
+                           : has_diagonal() ? stretched(flat, x.shape[first_of(sources)], step)
+                                            : x.map[first_of(sources)]);
     }
     return result;
+  }
+
+  /// A diagonal's gradient is scattered. Otherwise the view is undone.
+  template <class X>
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const X& x) const {
+    const auto undone = [&] {
+      arrange_op<X::rank> back{};
+      axis_moves moves = axis_moves::keeping(0);
+      for (int axis = 0; const index_t sources : parameters.sources) {
+        if (sources != 0)
+          back.parameters.sources.begin()[moves.to[axis] = first_of(sources)] = index_t{1} << axis;
+        ++axis;
+      }
+      return known_like(make_node(back, g), g, moves);
+    };
+    const auto scattered = [&] {
+      const auto flat = reshape(x, shape_t<1>{volume(x.shape())});
+      const auto read = make_node(*this, reshape(indices_along(flat, 0), x.shape()));
+      return reshape(scattered_like(flat, read, g, 0), x.shape());
+    };
+    return either(has_diagonal(), scattered, undone);
+  }
+
+  constexpr bool has_diagonal() const {
+    return std::ranges::any_of(parameters.sources,
+                               [](index_t each) { return (each & (each - 1)) != 0; });
   }
 };
 

@@ -46,6 +46,11 @@ struct gather_op {
     return add_conversion(context.into, add_gather(context.into, table, indices, axis),
                           context.type);
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& table,
+                          const auto& indices) const {
+    return std::tuple{scattered_like(table, indices, g, parameters.axis), no_gradient};
+  }
 };
 
 struct take_along_axis_params {
@@ -85,6 +90,12 @@ struct take_along_axis_op {
                           add_lookup(context.into, who, broadcast(x, table), indices, axis),
                           context.type);
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto& indices) const {
+    return std::tuple{
+        scattered_along(g, x, indices, detail::checked_axis(name, parameters.axis, x.rank)),
+        no_gradient};
+  }
 };
 
 struct scatter_add_params {
@@ -117,6 +128,11 @@ struct scatter_add_op {
     const dims read = gather_op{{axis}}.shape_for(base.shape, indices.shape);
     return add_scatter(context.into, table, indices,
                        broadcast(add_conversion(context.into, updates, context.type), read), axis);
+  }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto&, const auto& indices,
+                          const auto&) const {
+    return std::tuple{g, no_gradient, make_node(gather_op{{parameters.axis}}, g, indices)};
   }
 };
 

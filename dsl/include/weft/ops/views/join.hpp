@@ -56,6 +56,18 @@ struct concat_op {
     return add_concat(context.into, parts,
                       checked_axis(name, parameters.axis, context.shape.size()));
   }
+
+  /// The gradient by a part that starts at `first`.
+  WEFT_PER_BUILD auto part_of(const auto& g, const auto& part, index_t first) const {
+    const int axis = detail::checked_axis(name, parameters.axis, g.rank);
+    return known_like(slice(g, axis, first, first + part.shape().begin()[axis]), g,
+                      detail::same_axes.without(axis));
+  }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& a, const auto& b) const {
+    const int axis = detail::checked_axis(name, parameters.axis, g.rank);
+    return std::tuple{part_of(g, a, 0), part_of(g, b, a.shape().begin()[axis])};
+  }
 };
 
 struct stack_params {
@@ -80,6 +92,14 @@ struct concat_list_op {
     using namespace detail;
     const int axis = checked_axis(name, parameters.axis, context.shape.size());
     return add_conversion(context.into, add_concat(context.into, parts, axis), context.type);
+  }
+
+  static constexpr bool takes_lists = true;
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& part,
+                          const detail::dims& before) const {
+    return concat_op{parameters}.part_of(
+        g, part, before[detail::checked_axis(name, parameters.axis, g.rank)]);
   }
 };
 

@@ -38,6 +38,20 @@ struct pad_op {
 
   detail::operand lower(const detail::lowering& context, const detail::operand& x,
                         const detail::operand& value) const;
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto&) const {
+    const int axis = detail::checked_axis(name, parameters.axis, x.rank);
+    const auto inside = [&] {
+      return among_zeros(g, axis, x.shape().begin()[axis], -parameters.before);
+    };
+    const auto folded = [&] {
+      const pad_op along{{0, parameters.before, parameters.after, parameters.mode}};
+      return scattered_like(x, make_node(along, indices_along(x, axis), scalar<index_t>(0)), g,
+                            axis);
+    };
+    return std::tuple{detail::either(parameters.mode == pad_mode::constant, inside, folded),
+                      no_gradient};
+  }
 };
 
 inline namespace WEFT_BUILD {

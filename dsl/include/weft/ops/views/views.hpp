@@ -5,6 +5,8 @@
 #include <weft/expr/pipe.hpp>
 #include <weft/ops/lowering.hpp>
 
+#include <numeric>
+
 namespace weft {
 namespace detail {
 inline namespace WEFT_BUILD {
@@ -65,6 +67,12 @@ struct reshape_op : view_op<> {
                                                         const detail::operand& x) {
     return add_reshape(context.into, x, context.shape);
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x) const {
+    const auto same = std::ranges::mismatch(g.shape(), x.shape()).in1 - g.shape().begin();
+    return known_like(reshape(g, x.shape()), g,
+                      detail::axis_moves::keeping(static_cast<std::size_t>(same)));
+  }
 };
 
 template <std::size_t Rank>
@@ -89,6 +97,14 @@ struct transpose_op : view_op<> {
   WEFT_PER_BUILD constexpr detail::operand lower(const Context&, const detail::operand& x) const {
     return permuted(x, detail::checked_permutation(parameters.order));
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto&) const {
+    const detail::axis_moves moves{detail::checked_permutation(parameters.order)};
+    transpose_op back{};
+    for (int axis = 0; axis < moves.to.rank(); ++axis)
+      back.parameters.order.begin()[moves.to[axis]] = axis;
+    return known_like(make_node(back, g), g, moves);
+  }
 };
 
 template <std::size_t Rank>
@@ -110,6 +126,8 @@ struct broadcast_to_op : view_op<> {
                                                         const detail::operand& x) {
     return broadcast(x, context.shape);
   }
+
+  static auto vjp(const auto& g, const auto&, const auto&) { return g; }
 };
 
 struct slice_op : view_op<> {
@@ -153,6 +171,12 @@ struct slice_op : view_op<> {
     const selection chosen = select(x.shape);
     return sliced(x, chosen.axis, chosen.first, chosen.count, parameters.step);
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x) const {
+    const selection chosen = select(x.shape());
+    return among_zeros(g, chosen.axis, x.shape().begin()[chosen.axis], chosen.first,
+                       parameters.step);
+  }
 };
 
 struct windows_op : view_op<> {
@@ -189,6 +213,17 @@ struct windows_op : view_op<> {
     return windowed(x, axis, context.shape[static_cast<std::size_t>(axis)], parameters.size,
                     parameters.step);
   }
+
+  template <class G, class X>
+  WEFT_PER_BUILD auto vjp(const G& g, const auto&, const X& x) const {
+    const int axis = detail::checked_axis(name, parameters.axis, X::rank);
+    shape_t<G::rank> order{};
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin() + axis + 1, order.end() - 1, order.end());
+    const auto read =
+        make_node(windows_op{{}, {0, parameters.size, parameters.step}}, indices_along(x, axis));
+    return scattered_like(x, read, transpose(g, order), axis);
+  }
 };
 
 struct constant_op : view_op<false> {
@@ -204,6 +239,8 @@ struct constant_op : view_op<false> {
                                                         const detail::operand& x) {
     return add_constant(context.into, x);
   }
+
+  static auto vjp(const auto& g, const auto&, const auto&) { return g; }
 };
 
 inline namespace WEFT_BUILD {

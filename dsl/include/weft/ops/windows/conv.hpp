@@ -31,6 +31,12 @@ struct conv_op {
 
   detail::operand lower(const detail::lowering& context, const detail::operand& x,
                         const detail::operand& w) const;
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto& w) const {
+    const detail::window_grid grid = grid_for(x.shape(), w.shape());
+    return std::tuple{conv_by_image(g, w, grid, parameters.groups),
+                      conv_by_filters(g, x, grid, parameters.groups)};
+  }
 };
 
 inline namespace WEFT_BUILD {

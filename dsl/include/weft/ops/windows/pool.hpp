@@ -42,6 +42,15 @@ struct basic_pool_op {
   detail::operand lower(const detail::lowering& context, const detail::operand& x) const {
     return lower_pooling(context, x, parameters, Largest);
   }
+
+  WEFT_PER_BUILD auto vjp(const auto& g, [[maybe_unused]] const auto& y, const auto& x) const {
+    const detail::window_grid grid = detail::pooling_grid(name, x.shape(), parameters);
+    if constexpr (Largest) {
+      return max_pool_by_image(g, y, x, grid);
+    } else {
+      return average_pool_by_image(g, grid, parameters.count_padding);
+    }
+  }
 };
 
 using max_pool_op = basic_pool_op<true>;

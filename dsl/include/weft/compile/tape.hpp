@@ -1,0 +1,33 @@
+// The values of a graph that gradients pass through, and how each was computed from others.
+#pragma once
+
+#include <weft/backend/abi/builder.hpp>
+#include <weft/expr/variable.hpp>
+
+namespace weft::detail {
+
+/// One use of `input` in computing another value.
+struct dependence {
+  /// The gradient by `input`, given that by `result`, or null. It need only broadcast with `input`.
+  using rule = const taped*(builder& into, const dependence& use, const taped& result,
+                            const taped& g);
+
+  const taped* input;
+  rule* pull = nullptr;  ///< Null if the input is only read
+  const void* state = nullptr;
+};
+
+/// Adds a value, unless an equal one is there. One that `is_memory` is a tensor, or a view of its
+/// first input, and so something that a gradient can be asked for by.
+const taped& add_to_tape(builder& into, const padded_operand& value,
+                         std::span<const dependence> inputs = {}, bool is_memory = false);
+
+/// What a shared node was recorded as for gradients of this `order`; null until it is set.
+const taped*& recorded_as(builder& into, const std::shared_ptr<const void>& identity, int order);
+
+/// The gradient by `target`, given that by `result`. All that are asked for share their work.
+/// Throws if `result` does not read `target`.
+const taped& gradient_by(builder& into, const operand& target, const taped& result,
+                         const taped& seed);
+
+}  // namespace weft::detail

@@ -1,0 +1,230 @@
+// Keeps the tape of a graph, and adds up the gradients that flow back along it.
+#include <weft/eval/eval.hpp>
+
+#include <weft/compile/tape.hpp>
+
+#include <deque>
+#include <map>
+
+namespace weft::detail {
+namespace {
+
+struct entry : taped {
+  std::vector<dependence> inputs;
+  bool is_memory;
+  std::vector<std::pair<const entry*, std::size_t>> uses =
+      {};  ///< A reader, and which of its inputs
+};
+
+/// What arrives at a value from a result.
+struct flow {
+  bool is_read = false;
+  const taped* gradient = nullptr;
+};
+
+struct tape {
+  std::deque<entry> entries;
+  std::multimap<value_id, const entry*> by_value;
+  std::map<std::pair<std::shared_ptr<const void>, int>, const taped*> nodes;
+  std::map<std::array<int, 3>, flow> flows;  ///< By result, seed and value
+};
+
+tape& tape_of(builder& into) {
+  std::shared_ptr<void>& slot = tape_slot(into);
+  if (!slot) slot = std::make_shared<tape>();
+  return *static_cast<tape*>(slot.get());
+}
+
+bool same_elements(operand a, const operand& b) {
+  a.constant = b.constant;
+  return a == b;
+}
+
+/// The sum of two operands of one real type and shape.
+template <class T>
+operand add_pair(builder& into, const operand& a, const operand& b) {
+  using pattern = real_work<add_op, T, input<T, varying::freely>, input<T, varying::freely>>;
+  const auto& inputs = kept(into, [&] { return std::array{a, b}; });
+  loop_result& result =
+      kept(into, [&] { return loop_result{add_op::name, &pattern_id<pattern>, inputs, a.type}; });
+  if (const operand* known = find_stored(into, result)) return *known;
+  add_loop(into, kernel_of<loop_of<apart, pattern>>(target_of(into)), a.shape, {&result, 1});
+  return result.value;
+}
+
+operand add_pair(builder& into, const operand& a, const operand& b) {
+  return a.type == dtype::float32 ? add_pair<float>(into, a, b) : add_pair<double>(into, a, b);
+}
+
+operand zeros_for(builder& into, const operand& x) {
+  constexpr double zero = 0;  // Its bits are those of a float's, too.
+  return broadcast(add_scalar(into, compute_type(x.type), &zero), x.shape);
+}
+
+/// `g`, summed over the axes along which `shape` broadcasts, and stretched along those of its own.
+padded_operand fitted(builder& into, const padded_operand& g, const dims& shape) {
+  const int extra = g.rank() - shape.rank();
+  grouping groups{dims(g.rank(), 1)};
+  for (int axis = 0; axis < g.rank(); ++axis) {
+    if (g.shape[axis] != 1 && (axis < extra || shape[axis - extra] == 1))
+      groups.widths[axis] = grouping::whole;
+  }
+  operand sum = g;
+  if (groups.widths != dims(g.rank(), 1))
+    sum = add_sum(into, g, groups, statistic_for(target_of(into), summary::sum, g.type));
+  while (sum.rank() > shape.rank()) sum = picked(sum, 0, 0);
+
+  padded_operand result = broadcast(sum, shape);
+  const auto stays = [&](int axis) {
+    return axis >= extra && g.shape[axis] == shape[axis - extra];
+  };
+  for (limit end : g.padding) {
+    if (!stays(end.axis) || (end.batch_axis >= 0 && !stays(end.batch_axis))) continue;
+    end.axis -= extra;
+    end.batch_axis -= end.batch_axis >= 0 ? extra : 0;
+    result.padding.push_back(end);
+  }
+  return result;
+}
+
+/// The rule of all that this file computes: the gradient passes, to be fitted to the input.
+const taped* pass(builder&, const dependence&, const taped&, const taped& g) { return &g; }
+
+/// `g` with the shape of `x`, in the type that `x` is computed in, and as any stage can read it.
+const taped& as_gradient_of(builder& into, const taped& g, const operand& x) {
+  padded_operand result = g.value;
+  const auto is_spread = [](const axis_map& map) { return map.divisor > 1; };
+  if (std::ranges::any_of(result.map, is_spread))
+    static_cast<operand&>(result) = add_pair(into, result, zeros_for(into, result));
+  result = fitted(into, add_conversion(into, result, compute_type(x.type)), x.shape);
+  if (static_cast<const operand&>(result) == g.value) return g;
+  return add_to_tape(into, result, std::array{dependence{&g, pass}});
+}
+
+/// The sum has padding where both have. `a` may be null.
+const taped* accumulated(builder& into, const taped* a, const taped& b) {
+  if (a == nullptr) return &b;
+  padded_operand sum = add_pair(into, a->value, b.value);
+  for (const limit& end : a->value.padding) {
+    if (std::ranges::count(b.value.padding, end) > 0) sum.padding.push_back(end);
+  }
+  if (sum.padding.rank() > 0) static_cast<operand&>(sum) = add_mask(into, sum, 0);
+  return &add_to_tape(into, sum, std::array{dependence{a, pass}, dependence{&b, pass}});
+}
+
+/// Works out what flows from one result, on demand and once for each value.
+class sweep {
+ public:
+  sweep(builder& into, const taped& result, const taped& seed)
+      : into_(into), tape_(tape_of(into)), result_(result), seed_(seed) {}
+
+  flow at(const entry& wanted) {
+    // A stack of its own, since a model may be deeper than the thread's allows.
+    std::vector<const entry*> open{&wanted};
+    while (!open.empty()) {
+      const entry& next = *open.back();
+      const std::size_t before = open.size();
+      if (!tape_.flows.contains(key_for(next))) {
+        for (const auto& [reader, which] : next.uses) {
+          if (reader->number <= result_.number && !tape_.flows.contains(key_for(*reader)))
+            open.push_back(reader);
+        }
+        if (open.size() > before) continue;
+        tape_.flows.emplace(key_for(next), from_readers(next));
+      }
+      open.pop_back();
+    }
+    return tape_.flows.at(key_for(wanted));
+  }
+
+ private:
+  std::array<int, 3> key_for(const entry& each) const {
+    return {result_.number, seed_.number, each.number};
+  }
+
+  flow from_readers(const entry& value) {
+    if (value.number == result_.number) return {true, &as_gradient_of(into_, seed_, value.value)};
+    flow total;
+    // A copy, since rules add uses of their own.
+    for (const auto uses = value.uses; const auto& [reader, which] : uses) {
+      if (reader->number > result_.number) break;
+      const flow later = tape_.flows.at(key_for(*reader));
+      const dependence& use = reader->inputs[which];
+      total.is_read = total.is_read || later.is_read;
+      if (later.gradient == nullptr || use.pull == nullptr) continue;
+      if (const taped* share = use.pull(into_, use, *reader, *later.gradient))
+        total.gradient =
+            accumulated(into_, total.gradient, as_gradient_of(into_, *share, value.value));
+    }
+    return total;
+  }
+
+  builder& into_;
+  tape& tape_;
+  const taped& result_;
+  const taped& seed_;
+};
+
+/// Whether this is a view, such as `constant(w)`, that passes its gradient on to an equal one.
+bool repeats_its_source(const entry& view) {
+  for (const entry* source = &view; !source->inputs.empty();) {
+    source = static_cast<const entry*>(source->inputs[0].input);
+    if (same_elements(source->value, view.value)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+const taped& add_to_tape(builder& into, const padded_operand& value,
+                         std::span<const dependence> inputs, bool is_memory) {
+  tape& all = tape_of(into);
+  const auto same_use = [](const dependence& a, const dependence& b) {
+    return a.input == b.input && a.pull == b.pull;
+  };
+  for (auto [next, end] = all.by_value.equal_range(value.value); next != end; ++next) {
+    const entry& known = *next->second;
+    if (static_cast<const operand&>(known.value) == value && known.value.padding == value.padding &&
+        known.is_memory == is_memory && std::ranges::equal(known.inputs, inputs, same_use))
+      return known;
+  }
+  all.entries.push_back(
+      {{value, static_cast<int>(all.entries.size())}, {inputs.begin(), inputs.end()}, is_memory});
+  const entry& added = all.entries.back();
+  all.by_value.emplace(value.value, &added);
+  for (std::size_t which = 0; which < inputs.size(); ++which)
+    all.entries.begin()[inputs[which].input->number].uses.emplace_back(&added, which);
+  return added;
+}
+
+const taped*& recorded_as(builder& into, const std::shared_ptr<const void>& identity, int order) {
+  return tape_of(into).nodes[{identity, order}];
+}
+
+const taped& gradient_by(builder& into, const operand& target, const taped& result,
+                         const taped& seed) {
+  std::vector<const entry*> places;
+  for (auto [next, end] = tape_of(into).by_value.equal_range(target.value); next != end; ++next) {
+    const entry& each = *next->second;
+    if (each.is_memory && same_elements(each.value, target) && !repeats_its_source(each))
+      places.push_back(&each);
+  }
+  flow total;
+  for (const entry* each : places) {
+    const flow share = sweep(into, result, seed).at(*each);
+    total.is_read = total.is_read || share.is_read;
+    if (share.gradient != nullptr)
+      total.gradient = accumulated(into, total.gradient, *share.gradient);
+  }
+  if (!total.is_read) {
+    fail("grad", "the expression does not read the ", name_of(target.type), " operand of shape ",
+         target.shape,
+         "; pass a tensor or a view that it was built from, not a copy or a part of one");
+  }
+  // Whoever asked sees the zeros in its padding as elements.
+  if (total.gradient == nullptr) return add_to_tape(into, zeros_for(into, target));
+  return add_to_tape(into, operand(total.gradient->value),
+                     std::array{dependence{total.gradient, pass}});
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,89 @@
+// The gradients of elementwise ops, and what `grad` promises of any expression.
+#define WEFT_SINGLE_TARGET
+#include "dsl/gradient/checks.hpp"
+
+namespace weft::test {
+namespace {
+
+using vector = tensor<double, 1>;
+
+TEST_CASE("each elementwise op has its derivative") {
+  auto x = reals({9}, 1, 0.1, 0.9), y = reals({9}, 2, 0.2, 0.8);
+  check_gradients(sqrt(x) + rsqrt(y) - exp(x) * log(y) + expm1(x) / log1p(y), x, y);
+  check_gradients(sin(x) + cos(y) + tan(x) + atan(y) + atan2(x, y) + pow(x, y), x, y);
+  check_gradients(tanh(x) + erf(y) + sigmoid(-x) + softplus(y) + silu(x) + gelu(y) + gelu_tanh(x),
+                  x, y);
+  check_gradients(abs(x - y) + square(x) + floor(y) + remainder(x, y) +
+                      minimum(x, y) * maximum(x, 0.5) + clamp(x, y - 0.1, y),
+                  x, y);
+}
+
+TEST_CASE("kinks and branches not taken give the stated gradients") {
+  const vector x({3}, {-1, 0, 2});
+  const auto slope = [&](const auto& y) { return grad(sum(y), x); };
+  check_values(slope(where(x > 0, log(x), 0)), {0, 0, 0.5});
+  check_values(slope(relu(x) + abs(x)), {-1, 0, 2});
+  check_values(slope(maximum(x, 0) + 10 * clamp(x, -1, 0)), {10, 10.5, 1});
+  check_values(slope(x * stop_gradient(x)), {-1, 0, 2});
+  check_values(slope(cast<double>(x > 0)), {0, 0, 0});
+}
+
+TEST_CASE("every use adds up: shared, broadcast, traced and through views") {
+  auto x = reals({3, 4}, 1);
+  auto row = reals({4}, 2);
+  const auto shared = tanh(x * row);
+  const auto mix = traced([](auto a, auto b) { return a * b + a; });
+  check_gradients(mix(shared, row) + sum(shared * slice(x, 0, 2, 3), 0), x, row);
+
+  const auto part = slice(x, 1, 1, 3);
+  check_values(grad(sum(part * 3), part), std::vector<double>(6, 3));
+  CHECK_ERROR(eval(grad(sum(part), row)), "grad", "does not read", "[4]");
+  CHECK_ERROR(eval(grad(sum(x), part)), "grad", "does not read", "[3, 2]");
+  CHECK_ERROR(vjp(x, slice(x, 0, 0, 1), x), "vjp", "[1, 4]", "[3, 4]");
+}
+
+TEST_CASE("one plan takes the loss, its gradients and the step") {
+  struct {
+    tensor<float, 2> w{{1, 1}};
+    tensor<float16, 1> offset{{1}};
+  } model;
+  const tensor<float, 2> x({2, 1}, {1, 2}), target({2, 1}, {3, 6});
+  tensor<float, 0> value;
+  const auto loss = mean(square(gemm2(x, model.w) + model.offset - target));
+  const auto [by_w, by_offset] = grad(loss, model);
+  STATIC_REQUIRE(std::same_as<element_of<decltype(by_offset)>, float>);
+  check_values(by_offset, {-9});
+  const plan step = prepare(into(value, loss), into(model.w, model.w - 0.1 * by_w));
+  step.run();
+  CHECK((value() == 22.5F && model.w(0, 0) == 1.5F));
+  CHECK(explain(loss, by_w).gemm_flops == 8);
+}
+
+TEST_CASE("a gradient keeps static extents, and can be differentiated again") {
+  auto x = reals({2, 3}, 1), w = reals({3, 3}, 2);
+  const auto known_x = fixed<2, 3>(x);
+  STATIC_REQUIRE(static_shape<decltype(grad(sum(known_x), known_x))> == shape_t<2>{2, 3});
+  check_values(grad(sum(known_x * 2), known_x), std::vector<double>(6, 2));
+
+  const auto first = grad(sum(square(softmax(layer_norm(gemm2(x, w), 1, 0)))), x);
+  check_against(first, [&] { return eval(first); }, x, w);
+}
+
+struct halved_op {
+  static constexpr std::string_view name = "halved";
+
+  template <class X>
+  static layout<double, X::rank> infer(const X& x) {
+    return {x.shape()};
+  }
+  static auto expand(const auto& x) { return round(x / 2); }
+  static auto vjp(const auto& g, const auto& /*y*/, const auto& /*x*/) { return g / 2; }
+};
+
+TEST_CASE("an op of your own can have a rule") {
+  const vector x({2}, {1, 6});
+  check_values(grad(sum(make_node(halved_op{}, x)), x), {0.5, 0.5});
+}
+
+}  // namespace
+}  // namespace weft::test
