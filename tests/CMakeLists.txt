@@ -71,7 +71,10 @@ function(add_catch_test source)
     # Only where needed: an absolute path keeps ccache from sharing objects between checkouts.
     target_compile_definitions(${name} PRIVATE WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   endif()
-  if(source MATCHES "fast_math_test[.]cpp$")
+  if(source MATCHES "/gradient/")
+    # They hold hundreds of small loops, which take three times as long to compile optimized.
+    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O0)
+  elseif(source MATCHES "fast_math_test[.]cpp$")
     # Not when linking, where the flag would flush denormals in the whole process.
     target_compile_options(${name} PRIVATE -ffast-math)
   elseif(text MATCHES "#include \"support/testing.hpp\""

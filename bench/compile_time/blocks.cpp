@@ -23,6 +23,20 @@ auto stack(const matrix& x, const block* blocks) {
   }
 }
 
+#ifdef GRADIENTS
+void run(const matrix& x, const block* blocks, std::vector<block>& slopes) {
+  const auto loss = weft::sum(stack<COUNT>(x, blocks));
+  const auto into = [&](block& to, const block& by) {
+    const auto [w, gamma, beta] = weft::grad(loss, by);
+    return std::tuple{weft::into(to.w, w), weft::into(to.gamma, gamma), weft::into(to.beta, beta)};
+  };
+  std::vector<decltype(into(slopes[0], blocks[0]))> all;
+  all.reserve(slopes.size());
+  for (block& each : slopes) all.push_back(into(each, *blocks++));
+  weft::eval(all);
+}
+#else
 void run(const matrix& x, const block* blocks, matrix& out) {
   weft::eval(weft::into(out, stack<COUNT>(x, blocks)));
 }
+#endif

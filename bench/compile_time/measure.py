@@ -20,7 +20,8 @@ CASES: list[tuple[str, str, list[str]]] = [
     ("pipeline, single target", "pipeline.cpp", ["-DWEFT_SINGLE_TARGET", NATIVE]),
     ("pipeline, Eigen Tensor", "pipeline_eigen.cpp", [NATIVE]),
     *((f"chain of {n} ops", "chain.cpp", [f"-DCOUNT={n}"]) for n in (15, 30, 60)),
-    *((f"{n} residual blocks", "blocks.cpp", [f"-DCOUNT={n}"]) for n in (2, 4, 8)),
+    *((f"{n} residual blocks", "blocks.cpp", [f"-DCOUNT={n}"]) for n in (2, 4, 8, 12)),
+    ("12 residual blocks, with gradients", "blocks.cpp", ["-DCOUNT=12", "-DGRADIENTS"]),
 ]
 
 

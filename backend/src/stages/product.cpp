@@ -23,6 +23,26 @@ void move_padding(std::pmr::vector<limit>& to, const padded_operand& x, int rows
   }
 }
 
+// Threads share a summed batch by its rows and columns, of which a smaller matrix has too few.
+constexpr index_t least_summed_matrix = 64 * 64;
+
+/// A product with padding, whose samples each add their live terms to one matrix.
+operand add_summed_batch(builder& into, const any_product_stage& product, const grouping& groups,
+                         dtype type) {
+  product_terms terms = product.terms;
+  dims shape = product.domain;
+  shape.erase(shape.rank() - 1);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (groups.widths[axis] != grouping::whole) continue;
+    terms.summed_batch |= 1U << axis;
+    shape[axis] = 1;
+  }
+  terms.is_constant = false;
+  return into.add(make_product(into, type, into.read_by(product, product.inputs[0]),
+                               into.read_by(product, product.inputs[1]), product.paddings, terms),
+                  type, shape);
+}
+
 }  // namespace
 
 operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha,
@@ -64,15 +84,22 @@ operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
                 const statistic& sum) {
   const auto* const product = dynamic_cast<const any_product_stage*>(into[x.value].producer);
   const auto apart = [&] { return add_statistic(into, x, groups, sum); };
-  if (product == nullptr || !product->paddings.empty() || into[x.value].is_result ||
-      !into[x.value].readers.empty() || x.padding.rank() > 0 || volume(x.shape) == 0 ||
+  if (product == nullptr || into[x.value].is_result || !into[x.value].readers.empty() ||
+      x.padding.rank() > 0 || volume(x.shape) == 0 ||
       static_cast<const operand&>(x) != into.whole(x.value)) {
     return apart();
   }
   const product_terms& terms = product->terms;
   const int m = x.rank() - 2;
   const auto is_summed = [&](int axis) { return groups.widths[axis] == grouping::whole; };
-  if (terms.is_empty || terms.has_cells || is_summed(m) || is_summed(m + 1)) return apart();
+  if (terms.is_empty || terms.has_cells || terms.summed_batch != 0 || is_summed(m) ||
+      is_summed(m + 1))
+    return apart();
+  if (!product->paddings.empty()) {
+    const bool suits = x.shape[m] * x.shape[m + 1] >= least_summed_matrix &&
+                       std::ranges::none_of(product->paddings, &limit::rising_run);
+    return suits ? add_summed_batch(into, *product, groups, x.type) : apart();
+  }
 
   // Both operands become [batch..., summed batch and K, M or N].
   per_axis<int> order, summed;

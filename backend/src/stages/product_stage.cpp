@@ -44,7 +44,7 @@ class product_stage final : public any_product_stage {
     inputs.emplace_back(b);
     per_axis<axis_map>& map = outputs.emplace_back().map;
     for (int axis = 0; axis < k_; ++axis)
-      map.push_back({.axis = axis + (what.has_cells ? 1 : 0), .step = 1});
+      map.push_back(is_summed(axis) ? axis_map{} : axis_map{axis + (what.has_cells ? 1 : 0), 1});
     map.push_back(what.has_cells ? axis_map{0, 1, cell_depth} : axis_map{});
     for (const limit& end : padding) pad(end);
     takes_steps = !paddings.empty() && paddings.back().rising_run > 0 &&
@@ -94,6 +94,7 @@ class product_stage final : public any_product_stage {
   }
 
   void run(const task& work) const override {
+    if (terms.summed_batch != 0) return run_samples(work, 0, true);
     if (!terms.has_cells) return run_piece(work, work.first[k_] == 0);
     task cell = work;
     for (index_t done = 0; done < work.extent[k_]; done += cell_depth) {
@@ -105,6 +106,21 @@ class product_stage final : public any_product_stage {
   }
 
  private:
+  bool is_summed(int axis) const { return ((terms.summed_batch >> axis) & 1U) != 0; }
+
+  /// Takes the summed batch axes from `axis` on one index at a time.
+  void run_samples(const task& work, int axis, bool is_first) const {
+    if (axis == m_) return run_piece(work, is_first);
+    if (!is_summed(axis)) return run_samples(work, axis + 1, is_first);
+    task sample = work;
+    for (index_t done = 0; done < work.extent[axis]; ++done) {
+      sample.first[axis] = work.first[axis] + done;
+      sample.extent[axis] = 1;
+      sample.live[axis] = done < work.live[axis] ? 1 : 0;
+      run_samples(sample, axis + 1, is_first && sample.first[axis] == 0);
+    }
+  }
+
   /// K may come in pieces: from the schedule, or because lengths differ along it.
   void run_piece(task work, bool is_first) const {
     if (work.steps != nullptr)
@@ -155,7 +171,8 @@ class product_stage final : public any_product_stage {
 
   void ask_for_tiles(bool packs_ahead, index_t rows_per_matrix) {
     wishes.granule[k_] = terms.has_cells ? cell_depth : domain[k_];
-    if (!terms.has_cells && std::ranges::count(paddings, k_, &limit::batch_axis) == 0) {
+    if (!terms.has_cells && terms.summed_batch == 0 &&
+        std::ranges::count(paddings, k_, &limit::batch_axis) == 0) {
       wishes.summed_axis = k_;
       wishes.summed_granule = multiply_.block_depth();
     }
@@ -166,14 +183,16 @@ class product_stage final : public any_product_stage {
     wishes.preferred[n_] = rows_per_matrix <= multiply_.panel_rows() && !packs_ahead
                                ? domain[n_]
                                : multiply_.block_columns();
-    const bool stays_in_cache = multiply_.fits_one_block();
-    const bool packs_again = !packs_ahead && !multiply_.keeps_all();
+    // Every tile of a summed batch goes through all the matrices of b.
+    const bool stays_in_cache = multiply_.fits_one_block() && terms.summed_batch == 0;
+    const bool packs_again = terms.summed_batch != 0 || (!packs_ahead && !multiply_.keeps_all());
     index_t least_rows = stays_in_cache ? multiply_.panel_rows() : rows_to_stream_b / 2;
     index_t rows = packs_again ? rows_to_pack_b : 2 * least_rows;
     for (int axis = m_; axis >= 0; --axis) {
       const bool shares_b = axis == m_ || matrices_[axis] == 1;
       wishes.least[axis] = shares_b ? least_rows : 1;
       wishes.preferred[axis] = shares_b ? rows : 1;
+      if (is_summed(axis)) wishes.granule[axis] = domain[axis];
       if (!shares_b) continue;
       if (packs_again) wishes.firm_axes |= 1U << axis;
       least_rows = ceil_div(least_rows, std::max<index_t>(domain[axis], 1));

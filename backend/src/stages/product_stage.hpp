@@ -15,6 +15,7 @@ struct product_terms {
   bool is_empty;  ///< Its K of 1 stands for 0
   bool is_constant;
   bool has_cells;  ///< Its output has a first axis, with a sum for each `cell_depth` terms
+  unsigned summed_batch = 0;  ///< A bit for each batch axis whose products are added up, in order
 };
 
 class any_product_stage : public stage {

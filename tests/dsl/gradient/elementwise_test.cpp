@@ -51,9 +51,9 @@ TEST_CASE("one plan takes the loss, its gradients and the step") {
   tensor<float, 0> value;
   const auto loss = mean(square(gemm2(x, model.w) + model.offset - target));
   const auto [by_w, by_offset] = grad(loss, model);
+  const plan step = prepare(into(value, loss), into(model.w, model.w - 0.1 * by_w));
   STATIC_REQUIRE(std::same_as<element_of<decltype(by_offset)>, float>);
   check_values(by_offset, {-9});
-  const plan step = prepare(into(value, loss), into(model.w, model.w - 0.1 * by_w));
   step.run();
   CHECK((value() == 22.5F && model.w(0, 0) == 1.5F));
   CHECK(explain(loss, by_w).gemm_flops == 8);

@@ -167,5 +167,22 @@ TEST_CASE("gemm2 refuses shapes and axes that do not fit", "[core]") {
   CHECK_ERROR(gemm2(a, tensor<float, 2>({4, 5}), {.axis = 0}), "gemm2", "equal ranks");
 }
 
+TEST_CASE("a ragged product that is summed over its batch adds each sample to one matrix") {
+  auto a = random_tensor<float>({4, 9, 70}, 1);
+  const auto b = random_tensor<float>({4, 9, 90}, 2);
+  const tensor<int, 1> lengths({4}, {GENERATE(0, 9), 3, 3, 0});
+  std::vector<double> expected(std::size_t{70} * 90);
+  for (int sample = 0; sample < 4; ++sample) {
+    for (int k = 0; k < lengths(sample); ++k) {
+      for (int i = 0; i < 70 * 90; ++i)
+        expected.begin()[i] += double{a(sample, k, i / 90)} * b(sample, k, i % 90);
+    }
+  }
+  a(1, 3, 0) = NAN;
+  const auto total = sum(gemm2(ragged(a, lengths, 1), b, {.transpose_a = true}), 0);
+  check_values(total, expected);
+  CHECK(explain(total).passes.back().stages.size() == 1);
+}
+
 }  // namespace
 }  // namespace weft::test

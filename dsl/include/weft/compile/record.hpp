@@ -69,6 +69,30 @@ inline constexpr bool has_rule<node<Op, Children...>> = requires(
 template <class E>
 concept follows_its_expansion = is_active<E> && composite_node<E> && !has_rule<E>;
 
+/// The first op of an active tree that has no rule, or `void`. It lets `grad` say so in a few
+/// lines. One within an expansion is found only when that is recorded.
+template <class E>
+struct lacking : std::type_identity<void> {};
+
+template <class... Es>
+struct first_lacking : std::type_identity<void> {};
+template <class E, class... Rest>
+struct first_lacking<E, Rest...> : std::conditional_t<std::is_void_v<typename lacking<E>::type>,
+                                                      first_lacking<Rest...>, lacking<E>> {};
+
+template <class E>
+struct lacking<list<E>> : lacking<E> {};
+
+template <class E, class Op = typename E::op_type>
+concept has_own_gradient =
+    composite_node<E> || Op::is_traced || Op::takes_lists || Op::lowers_its_children || has_rule<E>;
+
+template <class Op, class... Children>
+  requires is_active<node<Op, Children...>>
+struct lacking<node<Op, Children...>>
+    : std::conditional_t<has_own_gradient<node<Op, Children...>>, first_lacking<Children...>,
+                         std::type_identity<Op>> {};
+
 template <class Op>
 inline constexpr sentence no_rule =
     sentence{} + "weft::grad: " + Op::name +

@@ -83,10 +83,14 @@ inline namespace WEFT_BUILD {
 template <class Y, class Seed, class... Xs>
   requires(sizeof...(Xs) > 0)
 auto vjp(const Y& y, const Seed& dy, const Xs&... operands) {
+  using lacking = typename detail::lacking<Y>::type;
   WEFT_REQUIRE_REAL("vjp", Y, Seed)
   WEFT_REQUIRE(expression<Y> && expression<Seed> && rank_of<Y> == rank_of<Seed>,
                "vjp: dy must be an expression of the rank of y; use broadcast_to.")
-  {
+  if constexpr (!std::is_void_v<lacking>) {
+    detail::misfit<detail::no_rule<lacking>>{};
+    return detail::invalid{};
+  } else {
     if (y.shape() != dy.shape())
       detail::fail("vjp", "dy has shape ", dy.shape(), ", but y has shape ", y.shape());
     if constexpr (sizeof...(Xs) == 1) {

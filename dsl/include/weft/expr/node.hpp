@@ -236,7 +236,11 @@ class node : public detail::node_base<Op, Children...> {
   template <expression Source>
     requires(!std::derived_from<Source, node>)
   void operator=(const Source&) & {
-    detail::refuse_to_rebind<Source>();
+    constexpr bool ok = std::same_as<Source, detail::invalid>;
+    static_assert(
+        ok,
+        "weft::operator=: each expression has its own type, so an auto variable cannot take "
+        "another; use a new name, declare a tensor, or write to it with into.");
   }
 
   /// Evaluates a `bool` of rank 0, as in `if (all_finite(x))`.

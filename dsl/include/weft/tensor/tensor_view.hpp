@@ -14,14 +14,6 @@ namespace detail {
 template <class Build>
 struct assignment;
 
-template <class Source>
-void refuse_to_rebind() {
-  static_assert(
-      std::same_as<Source, invalid>,
-      "weft::operator=: each expression has its own type, so an auto variable cannot take "
-      "another; use a new name, declare a tensor, or write to it with into.");
-}
-
 }  // namespace detail
 
 /// Memory seen through a shape and strides. As with `std::span`, copies are shallow and only
