@@ -97,8 +97,11 @@ struct stencil {
   }
 
   static void run(const stencil_block& block) {
-    if (block.rows.count >= 14) return take_rows<0, 1, 2, 3, 4, 5, 6, 7>(block);
-    block.rows.count >= 3 ? take_rows<0, 1, 2>(block) : take_rows<0>(block);
+    // More rows pay for loading a weight; without one, fewer stream from memory better.
+    if constexpr (Rule == window_rule::weighted_sum) {
+      if (block.rows.count >= 14) return take_rows<0, 1, 2, 3, 4, 5, 6, 7>(block);
+    }
+    block.rows.count >= 4 ? take_rows<0, 1, 2, 3>(block) : take_rows<0>(block);
   }
 };
 
