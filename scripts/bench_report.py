@@ -250,8 +250,9 @@ def draw_chart(context: dict[str, Any], heats: list[Heat], path: Path) -> None:
     counts = sorted({heat.threads for group in groups.values() for heat in group})
     if not counts:
         raise ValueError("there are no ratios to draw")
-    figure = Figure(figsize=(8, 1.5 + 0.36 * len(groups)), layout="constrained")
+    figure = Figure(figsize=(8, 1.5 + 0.3 * len(groups)), layout="constrained")
     axes = figure.subplots()
+    longest = 4  # Longer bars are cut off, so that the rest stay readable.
     height = 0.8 / len(counts)
     for place, threads in enumerate(counts):
         ratios = [[h.ratio for h in g if h.threads == threads and h.ratio] for g in groups.values()]
@@ -259,17 +260,19 @@ def draw_chart(context: dict[str, Any], heats: list[Heat], path: Path) -> None:
         rows = [row - 0.4 + height * (place + 0.5) for row in range(len(groups))]
         label = f"{threads} thread{'s' if threads > 1 else ''}"
         color = ["#1f5f99", "#7fb5de", "#e0a040", "#70a870"][place % 4]
-        axes.barh(rows, middles, height, color=color, label=label)
+        lengths = [min(middle, longest) for middle in middles]
+        axes.barh(rows, lengths, height, color=color, label=label)
         for row, middle, each in zip(rows, middles, ratios, strict=True):
             span = f"  (mean of {min(each):.2f} to {max(each):.2f})" if len(each) > 1 else ""
-            axes.text(max(middle, 1), row, f" {middle:.2f}{span}", va="center", fontsize=8)
+            end = min(max(middle, 1), longest)
+            axes.text(end, row, f" {middle:.2f}{span}", va="center", fontsize=8)
     axes.axvline(1, color="#333333", linewidth=1)
     axes.set_yticks(range(len(groups)), list(groups))
     axes.set_ylim(len(groups) - 0.5, -0.5)
     axes.set_xlim(0, max(2, 1.08 * axes.get_xlim()[1]))
     axes.set_xlabel("Fastest rival's time over weft's (above 1, weft is faster)")
     peers = f"oneDNN {context['onednn']}, {' '.join(context['openblas'].split()[:2])}"
-    axes.set_title(f"{context['cpu']}; {peers}, Eigen {context['eigen']}", fontsize=9)
+    figure.suptitle(f"{context['cpu']}; {peers}, Eigen {context['eigen']}", fontsize=9)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower right", ncols=len(counts), frameon=False)
     with rc_context({"svg.hashsalt": "weft"}):  # The same figures give the same file.
