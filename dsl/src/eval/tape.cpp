@@ -1,6 +1,9 @@
 // Keeps the tape of a graph, and adds up the gradients that flow back along it.
 #include <weft/eval/eval.hpp>
 
+#include "ir/builder.hpp"
+#include "support/overlap.hpp"
+
 #include <weft/compile/tape.hpp>
 
 #include <deque>
@@ -24,6 +27,7 @@ struct flow {
 
 struct tape {
   std::deque<entry> entries;
+  std::vector<const entry*> memory;
   std::multimap<value_id, const entry*> by_value;
   std::map<std::pair<std::shared_ptr<const void>, int>, const taped*> nodes;
   std::map<std::array<int, 3>, flow> flows;  ///< By result, seed and value
@@ -85,6 +89,13 @@ padded_operand fitted(builder& into, const padded_operand& g, const dims& shape)
     result.padding.push_back(end);
   }
   return result;
+}
+
+void check_broadcasts(std::string_view who, const dims& given, const dims& wanted) {
+  for (int back = 1; back <= std::min(given.rank(), wanted.rank()); ++back) {
+    if (index_t extent = wanted[wanted.rank() - back]; !widen(extent, given[given.rank() - back]))
+      fail(who, "its vjp gives shape ", given, " for an operand of shape ", wanted);
+  }
 }
 
 /// The rule of all that this file computes: the gradient passes, to be fitted to the input.
@@ -152,9 +163,11 @@ class sweep {
       const dependence& use = reader->inputs[which];
       total.is_read = total.is_read || later.is_read;
       if (later.gradient == nullptr || use.pull == nullptr) continue;
-      if (const taped* share = use.pull(into_, use, *reader, *later.gradient))
-        total.gradient =
-            accumulated(into_, total.gradient, as_gradient_of(into_, *share, value.value));
+      const taped* const share = use.pull(into_, use, *reader, *later.gradient);
+      if (share == nullptr) continue;
+      check_broadcasts(use.who, share->value.shape, value.value.shape);
+      total.gradient =
+          accumulated(into_, total.gradient, as_gradient_of(into_, *share, value.value));
     }
     return total;
   }
@@ -165,13 +178,33 @@ class sweep {
   const taped& seed_;
 };
 
-/// Whether this is a view, such as `constant(w)`, that passes its gradient on to an equal one.
-bool repeats_its_source(const entry& view) {
+/// Whether `view` is a view of `target`, directly or not. `constant(w)` is one of `w`.
+bool is_view_of(const entry& view, const operand& target) {
   for (const entry* source = &view; !source->inputs.empty();) {
     source = static_cast<const entry*>(source->inputs[0].input);
-    if (same_elements(source->value, view.value)) return true;
+    if (same_elements(source->value, target)) return true;
   }
   return false;
+}
+
+/// Throws if a gradient reaches the memory of `target` without passing through it.
+void check_no_other_way(builder& into, sweep& flows, const operand& target) {
+  if (into[target.value].from != origin::input) return;
+  const array_ref memory = into.memory_of(target);
+  for (const std::vector<const entry*> all = tape_of(into).memory; const entry* other : all) {
+    if (into[other->value.value].from != origin::input || same_elements(other->value, target) ||
+        is_view_of(*other, target) || !overlap(memory, into.memory_of(other->value)))
+      continue;
+    for (const auto uses = other->uses; const auto& [reader, which] : uses) {
+      if (reader->is_memory || reader->inputs[which].pull == nullptr ||
+          flows.at(*reader).gradient == nullptr)
+        continue;
+      fail("grad", "the operand of shape ", target.shape, " shares memory with one of shape ",
+           other->value.shape,
+           " that is not a view made from it; build every use from one tensor, with slice and the "
+           "other views");
+    }
+  }
 }
 
 }  // namespace
@@ -180,7 +213,7 @@ const taped& add_to_tape(builder& into, const padded_operand& value,
                          std::span<const dependence> inputs, bool is_memory) {
   tape& all = tape_of(into);
   const auto same_use = [](const dependence& a, const dependence& b) {
-    return a.input == b.input && a.pull == b.pull;
+    return a.input == b.input && a.pull == b.pull && (a.state == b.state || !a.has_parameters);
   };
   for (auto [next, end] = all.by_value.equal_range(value.value); next != end; ++next) {
     const entry& known = *next->second;
@@ -192,9 +225,15 @@ const taped& add_to_tape(builder& into, const padded_operand& value,
       {{value, static_cast<int>(all.entries.size())}, {inputs.begin(), inputs.end()}, is_memory});
   const entry& added = all.entries.back();
   all.by_value.emplace(value.value, &added);
+  if (is_memory) all.memory.push_back(&added);
   for (std::size_t which = 0; which < inputs.size(); ++which)
     all.entries.begin()[inputs[which].input->number].uses.emplace_back(&added, which);
   return added;
+}
+
+const taped& as_dense(builder& into, const taped& g) {
+  if (g.value.padding.rank() == 0) return g;
+  return add_to_tape(into, operand(g.value), std::array{dependence{&g, pass}});
 }
 
 const taped*& recorded_as(builder& into, const std::shared_ptr<const void>& identity, int order) {
@@ -206,12 +245,13 @@ const taped& gradient_by(builder& into, const operand& target, const taped& resu
   std::vector<const entry*> places;
   for (auto [next, end] = tape_of(into).by_value.equal_range(target.value); next != end; ++next) {
     const entry& each = *next->second;
-    if (each.is_memory && same_elements(each.value, target) && !repeats_its_source(each))
+    if (each.is_memory && same_elements(each.value, target) && !is_view_of(each, target))
       places.push_back(&each);
   }
+  sweep flows(into, result, seed);
   flow total;
   for (const entry* each : places) {
-    const flow share = sweep(into, result, seed).at(*each);
+    const flow share = flows.at(*each);
     total.is_read = total.is_read || share.is_read;
     if (share.gradient != nullptr)
       total.gradient = accumulated(into, total.gradient, *share.gradient);
@@ -221,10 +261,9 @@ const taped& gradient_by(builder& into, const operand& target, const taped& resu
          target.shape,
          "; pass a tensor or a view that it was built from, not a copy or a part of one");
   }
-  // Whoever asked sees the zeros in its padding as elements.
-  if (total.gradient == nullptr) return add_to_tape(into, zeros_for(into, target));
-  return add_to_tape(into, operand(total.gradient->value),
-                     std::array{dependence{total.gradient, pass}});
+  check_no_other_way(into, flows, target);
+  return total.gradient == nullptr ? add_to_tape(into, zeros_for(into, target))
+                                   : as_dense(into, *total.gradient);
 }
 
 }  // namespace weft::detail

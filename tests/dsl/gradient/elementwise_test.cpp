@@ -39,6 +39,8 @@ TEST_CASE("every use adds up: shared, broadcast, traced and through views") {
   check_values(grad(sum(part * 3), part), std::vector<double>(6, 3));
   CHECK_ERROR(eval(grad(sum(part), row)), "grad", "does not read", "[4]");
   CHECK_ERROR(eval(grad(sum(x), part)), "grad", "does not read", "[3, 2]");
+  CHECK_ERROR(eval(grad(sum(x) + sum(part), part)), "grad", "shares memory", "[3, 4]");
+  check_values(grad(sum(part) + sum(slice(x, 1, 0, 1)), part), std::vector<double>(6, 1));
   CHECK_ERROR(vjp(x, slice(x, 0, 0, 1), x), "vjp", "[1, 4]", "[3, 4]");
 }
 
@@ -79,6 +81,32 @@ struct halved_op {
   static auto expand(const auto& x) { return round(x / 2); }
   static auto vjp(const auto& g, const auto& /*y*/, const auto& /*x*/) { return g / 2; }
 };
+
+/// Changes nothing, and passes back `scale` times the first `count` gradients less their mean.
+struct centring_op {
+  static constexpr std::string_view name = "centring";
+  double scale;
+  int count;
+
+  template <class X>
+  static layout<double, X::rank> infer(const X& x) {
+    return {x.shape()};
+  }
+  static auto expand(const auto& x) { return x; }
+  auto vjp(const auto& g, const auto& /*y*/, const auto& /*x*/) const {
+    return slice(scale * (g - mean(g, 1, keepdims)), 1, 0, count);
+  }
+};
+
+TEST_CASE("a user's rule has its own parameters, sees no padding, and is checked") {
+  const tensor<double, 2> x({1, 4});
+  const tensor<int, 1> lengths({1}, {1});
+  const auto loss = [&](double scale, int count) {
+    return sum(ragged(make_node(centring_op{scale, count}, x), lengths, 1));
+  };
+  check_values(grad(loss(-4, 4) + loss(40, 4), x), {27, -9, -9, -9});
+  CHECK_ERROR(eval(grad(loss(1, 3), x)), "centring", "[1, 3]", "[1, 4]");
+}
 
 TEST_CASE("an op of your own can have a rule") {
   const vector x({2}, {1, 6});

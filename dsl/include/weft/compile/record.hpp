@@ -180,7 +180,9 @@ auto share_of([[maybe_unused]] const E& op, [[maybe_unused]] const G& g,
 template <int Order, class E, std::size_t Slot>
 const taped* pull_slot(builder& into, const dependence& use, const taped& result,
                        const taped& given) {
-  const gradient_variable<E> g(given);
+  // A user's rule does not expect its statistics and scans to leave anything out.
+  constexpr bool is_users = composite_node<E> && !requires { E::op_type::heeds_padding; };
+  const gradient_variable<E> g(is_users ? as_dense(into, given) : given);
   const auto share = share_of<Slot>(*static_cast<const E*>(use.state), g, variable_for<E>(result));
   if constexpr (elementwise_node<E> && any_node<decltype(share)>) {
     return recorded<Order - 1>(into, cleared_like(share, g)).entry;
@@ -211,7 +213,9 @@ template <int Order, class E>
 void add_rules(builder& into, const E& op, std::span<dependence> uses) {
   const E& lasting = kept(into, [&] { return op; });
   [&]<std::size_t... Slot>(std::index_sequence<Slot...>) {
-    ((uses[Slot] = {uses[Slot].input, pull_slot<Order, E, Slot>, &lasting}), ...);
+    ((uses[Slot] = {uses[Slot].input, pull_slot<Order, E, Slot>, &lasting, E::op_type::name,
+                    !elementwise_node<E>}),
+     ...);
   }(std::make_index_sequence<slots_in<E>>{});
 }
 

@@ -15,6 +15,8 @@ struct dependence {
   const taped* input;
   rule* pull = nullptr;  ///< Null if the input is only read
   const void* state = nullptr;
+  std::string_view who = {};   ///< The op
+  bool has_parameters = true;  ///< If not, its rule and its inputs tell it from any other use
 };
 
 /// Adds a value, unless an equal one is there. One that `is_memory` is a tensor, or a view of its
@@ -22,11 +24,14 @@ struct dependence {
 const taped& add_to_tape(builder& into, const padded_operand& value,
                          std::span<const dependence> inputs = {}, bool is_memory = false);
 
+/// A gradient whose padding has become zeros that count.
+const taped& as_dense(builder& into, const taped& g);
+
 /// What a shared node was recorded as for gradients of this `order`; null until it is set.
 const taped*& recorded_as(builder& into, const std::shared_ptr<const void>& identity, int order);
 
 /// The gradient by `target`, given that by `result`. All that are asked for share their work.
-/// Throws if `result` does not read `target`.
+/// Throws if `result` does not read `target`, or reads part of its memory by another way too.
 const taped& gradient_by(builder& into, const operand& target, const taped& result,
                          const taped& seed);
 

@@ -168,6 +168,7 @@ template <summary Kind = summary::normalizer>
 struct standard_op {
   static constexpr std::string_view name = "standardize";
   static constexpr bool is_pure = true;
+  static constexpr bool heeds_padding = true;
   grouping groups;
   double epsilon;
 

@@ -15,6 +15,7 @@ struct basic_softmax_op {
   static constexpr std::string_view name = Log ? "log_softmax" : "softmax";
   static constexpr bool keeps_padding = !Log;
   static constexpr bool is_pure = true;
+  static constexpr bool heeds_padding = true;
   softmax_params parameters;
 
   template <class X>
