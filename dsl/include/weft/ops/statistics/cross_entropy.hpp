@@ -4,6 +4,7 @@
 #include <weft/ops/norms/softmax.hpp>
 
 #include <weft/ops/views/indexing.hpp>
+#include <weft/ops/views/views.hpp>
 
 namespace weft {
 
