@@ -6,6 +6,7 @@
 #include "problems/elementwise.hpp"
 #include "problems/group_norm.hpp"
 #include "problems/image.hpp"
+#include "problems/narrow.hpp"
 #include "problems/optimizer.hpp"
 #include "problems/sampling.hpp"
 
@@ -107,6 +108,37 @@ void add_products(const char* type) {
   for (const index_t m : {1, 4}) add(name(m, "x4096"), m, 4096);
 }
 
+void add_narrow_products() {
+  using enum storage;
+  const auto add = [](const std::string& what, const narrow_gemm::spec& spec, double target) {
+    add_workload<narrow_gemm>("narrow_" + what, spec,
+                              {target, {"weft_float", "weft_constant_float"}});
+  };
+  add("row_bfloat16_plain", {1, 8192, 4096, plain_bfloat16}, 1.7);
+  add("row_bfloat16_constant", {1, 8192, 4096, constant_bfloat16}, 1.7);
+  add("row_bfloat16", {1, 8192, 4096, packed_bfloat16}, 1.7);
+  for (const bool both : {false, true}) {
+    add(name("row_8_bits", both ? "_both" : ""), {1, 8192, 4096, bits_8, both}, 3);
+    add(name("row_4_bits", both ? "_both" : ""), {1, 8192, 4096, bits_4, both}, 4.5);
+  }
+  for (const index_t m : {4, 16, 64, 512}) {
+    add(name(m, "_rows_bfloat16"), {m, 2048, 2048, packed_bfloat16}, 0.95);
+    add(name(m, "_rows_8_bits"), {m, 2048, 2048, bits_8}, 0.95);
+    add(name(m, "_rows_8_bits_both"), {m, 2048, 2048, bits_8, true}, 0.95);
+  }
+  const narrow_gemm::spec halves{1024, 1024, 1024, packed_bfloat16, true},
+      bytes{1024, 1024, 1024, bits_8, true, 0};
+  add("square_bfloat16", halves, 1.7);
+  add("square_8_bits", bytes, 2.8);
+#ifdef __x86_64__
+  // Without these instructions oneDNN refuses, or saturates its sums.
+  if (__builtin_cpu_supports("avx512bf16"))
+    add_workload<narrow_gemm>("narrow_peer_bfloat16", halves, {0.95, {"onednn"}});
+  if (__builtin_cpu_supports("avx512vnni"))
+    add_workload<narrow_gemm>("narrow_peer_8_bits", bytes, {0.9, {"onednn"}});
+#endif
+}
+
 /// Adds an awkward shape, on which fusing must cost at most 5%.
 template <class Problem>
 void sweep(const std::string& shape, const typename Problem::spec& spec) {
@@ -202,6 +234,7 @@ void add_workloads() {
   add_products<double>("f64");
   add_workload<plain_gemm<float>>("gemm_f32_48x768_nt", {48, 16384, 768, false, true},
                                   {0.95, {"onednn", "openblas", "eigen"}});
+  add_narrow_products();
   sweep_group_widths();
   sweep_odd_sizes();
   sweep_short_axes();

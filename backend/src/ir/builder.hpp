@@ -9,6 +9,8 @@
 
 namespace weft::detail {
 
+struct placed_values;
+
 class builder {
  public:
   builder(std::pmr::memory_resource* arena, target_id target, purpose intent);
@@ -56,6 +58,7 @@ class builder {
   struct sink {
     array_ref destination;
     operand source;
+    const placed_values* slice = nullptr;  ///< If set, `source` goes only there
   };
 
   const purpose use;

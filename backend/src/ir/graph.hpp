@@ -39,7 +39,7 @@ struct graph {
   value_id value_count() const { return static_cast<value_id>(values.size()); }
   std::pmr::memory_resource* arena() const { return values.get_allocator().resource(); }
 
-  /// Whether this stage writes a destination. Such a stage has one input and one output.
+  /// Whether this stage writes a destination. Its first input is what it writes there.
   bool is_sink(const stage& each) const {
     return (*this)[each.outputs[0].value].from == origin::destination;
   }

@@ -66,6 +66,7 @@ bool is_done_with(const schedule& plan, value_id held, const stage& writer, cons
 
 /// Lets a destination that no input overlaps stand in for a buffer until its result is due.
 void lend_destination(schedule& plan, const stage& sink) {
+  if (sink.kind == role::other) return;  // It writes a slice, and the rest must stay.
   const graph& scheduled = *plan.of;
   const value& destination = scheduled[sink.outputs[0].value];
   const stage& writer = first_writer(plan, sink);

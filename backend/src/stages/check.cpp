@@ -71,6 +71,41 @@ class lengths_stage final : public check_stage {
   bool is_offset_;
 };
 
+/// Turns an integer into an int64.
+class position_stage final : public check_stage {
+ public:
+  position_stage(std::pmr::memory_resource* arena, std::string_view who, const operand& x,
+                 index_t count, index_t extent)
+      : check_stage(arena, "check position", who, x), count_(count), extent_(extent) {}
+
+  bool equals(const stage& other) const override {
+    const auto& twin = static_cast<const position_stage&>(other);
+    return twin.count_ == count_ && twin.extent_ == extent_;
+  }
+
+  void run(const task& work) const override {
+    const index_run number{work.address(inputs[0]), 0, 0};
+    auto* result = reinterpret_cast<index_t*>(work.address(outputs[0]));
+    visit_dtype(type_, [&]<class T>(T) {
+      work.call([=, this, call = work.call] {
+        call.update(*result, checked(static_cast<double>(number_at<T>(number, 0))));
+      });
+    });
+  }
+
+ private:
+  index_t checked(double position) const {
+    if (position < 0 || position > static_cast<double>(extent_ - count_)) {
+      fail(culprit()(), "the position is ", position, "; a slice of ", count_, " in an extent of ",
+           extent_, " must start at 0 to ", extent_ - count_);
+    }
+    return static_cast<index_t>(position);
+  }
+
+  index_t count_;
+  index_t extent_;
+};
+
 /// Its output is never written; it only puts the reader of the indices after the check.
 class indices_stage final : public check_stage {
  public:
@@ -118,6 +153,11 @@ checked_indices add_index_check(builder& into, std::string_view who, const opera
   const dtype type = compute_type(indices.type == dtype::boolean ? dtype::int32 : indices.type);
   return {add_conversion(into, indices, type),
           into.add(into.make<indices_stage>(who, indices, bound), dtype::boolean, {})};
+}
+
+operand add_position_check(builder& into, std::string_view who, const operand& position,
+                           index_t count, index_t extent) {
+  return into.add(into.make<position_stage>(who, position, count, extent), dtype::int64, {});
 }
 
 padded_operand add_padding(builder& into, std::string_view who, padded_operand x,

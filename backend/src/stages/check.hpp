@@ -15,4 +15,9 @@ struct checked_indices {
 checked_indices add_index_check(builder& into, std::string_view who, const operand& indices,
                                 index_t bound);
 
+/// An int64 of rank 0: where `count` indices start among `extent`. A stage may read it as it
+/// works out its calls.
+operand add_position_check(builder& into, std::string_view who, const operand& position,
+                           index_t count, index_t extent);
+
 }  // namespace weft::detail

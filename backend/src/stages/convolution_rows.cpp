@@ -26,9 +26,10 @@ class convolution_by_rows final : public window_stage {
 
  public:
   convolution_by_rows(std::pmr::memory_resource* arena, target_id target, const operand& x,
-                      const operand& filters, const window_grid& windows, bool packed)
+                      const operand& filters, const window_grid& windows, bool packed,
+                      const dot_kernels* pairs)
       : window_stage(arena, "conv", x, windows, filters.shape[0], filters.shape[1]),
-        kernels_(gemm_kernels_for<T>(target)),
+        kernels_(kernels_for(target, pairs)),
         panel_width_(
             std::min(kernels_.panel_columns, round_up(domain[on::filter], kernels_.lanes))) {
     read_filters(filters);
@@ -87,6 +88,15 @@ class convolution_by_rows final : public window_stage {
   }
 
  private:
+  static gemm_kernels<T> kernels_for(target_id target, [[maybe_unused]] const dot_kernels* pairs) {
+    gemm_kernels<T> kernels = gemm_kernels_for<T>(target);
+    if constexpr (std::same_as<T, float>) {
+      if (pairs != nullptr)
+        kernels.multiply = pairs->multiply_pairs, kernels.panel_columns = pairs->panel_columns;
+    }
+    return kernels;
+  }
+
   index_t terms_on(std::size_t axis) const {
     return axis < max_spatial_axes ? grid.axes[axis].taps : domain[on::channel];
   }
@@ -220,8 +230,8 @@ class convolution_by_rows final : public window_stage {
 }  // namespace
 
 operand add_convolution_by_rows(builder& into, const operand& volumes, const operand& filters,
-                                const window_grid& grid, bool packed) {
-  return add_window_stage<convolution_by_rows>(into, volumes, filters, grid, packed);
+                                const window_grid& grid, bool packed, const dot_kernels* pairs) {
+  return add_window_stage<convolution_by_rows>(into, volumes, filters, grid, packed, pairs);
 }
 
 }  // namespace weft::detail

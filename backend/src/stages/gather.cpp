@@ -1,6 +1,7 @@
 // The stage that looks up entries of a table.
 #include "kernels/walk.hpp"
 #include "stages/check.hpp"
+#include "stages/packed.hpp"
 
 namespace weft::detail {
 namespace {
@@ -76,6 +77,8 @@ operand add_choice(builder& into, std::string_view who, operand table, checked_i
 }  // namespace
 
 operand add_gather(builder& into, const operand& table, const operand& indices, int axis) {
+  if (const std::optional<operand> chosen = add_packed_gather(into, table, indices, axis))
+    return *chosen;
   checked_indices checked = add_index_check(into, "gather", indices, table.shape[axis]);
   operand source = moved_last(table, axis);
   for (int k = 0; k < indices.rank(); ++k) source = with_axis(source, axis + k, indices.shape[k]);
@@ -83,6 +86,13 @@ operand add_gather(builder& into, const operand& table, const operand& indices, 
     checked.positions = with_axis(checked.positions, checked.positions.rank(), 1);
   for (int k = 0; k < axis; ++k) checked.positions = with_axis(checked.positions, 0, 1);
   return add_choice(into, "gather", source, checked);
+}
+
+operand add_slice_at(builder& into, const operand& x, int axis, const operand& position,
+                     index_t count) {
+  const operand start = add_position_check(into, "slice_at", position, count, x.shape[axis]);
+  const operand slices = windowed(x, axis, count, x.shape[axis] - count + 1, 1);
+  return add_choice(into, "slice_at", slices, {broadcast(start, dims(x.rank(), 1)), start});
 }
 
 operand add_lookup(builder& into, std::string_view who, const operand& table,

@@ -27,7 +27,7 @@ void move_padding(std::pmr::vector<limit>& to, const padded_operand& x, int rows
 constexpr index_t least_summed_matrix = 64 * 64;
 
 /// A product with padding, whose samples each add their live terms to one matrix.
-operand add_summed_batch(builder& into, const any_product_stage& product, const grouping& groups,
+operand add_summed_batch(builder& into, const product_stage& product, const grouping& groups,
                          dtype type) {
   product_terms terms = product.terms;
   dims shape = product.domain;
@@ -38,15 +38,16 @@ operand add_summed_batch(builder& into, const any_product_stage& product, const 
     shape[axis] = 1;
   }
   terms.is_constant = false;
-  return into.add(make_product(into, type, into.read_by(product, product.inputs[0]),
-                               into.read_by(product, product.inputs[1]), product.paddings, terms),
-                  type, shape);
+  return into.add(
+      make_plain_product(into, type, into.read_by(product, product.inputs[0]),
+                         into.read_by(product, product.inputs[1]), product.paddings, terms),
+      type, shape);
 }
 
 }  // namespace
 
 operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha,
-                    const statistic& sum) {
+                    precision allowed, const statistic& sum) {
   const int m = a.rank() - 2;
   const int n = m + 1;
   const int k = m + 2;
@@ -57,7 +58,7 @@ operand add_product(builder& into, const padded_operand& a, const padded_operand
   // Lengths that differ by column would cut the panels of a packed constant.
   if (std::ranges::count(b.padding, n, &limit::batch_axis) > 0) right.constant = false;
 
-  product_terms terms{alpha, left.shape[k] == 0, right.constant, false};
+  product_terms terms{alpha, allowed, left.shape[k] == 0, right.constant};
   std::pmr::vector<limit> padding(arena_of(into));
   if (terms.is_empty) {
     left.shape[k] = right.shape[k] = 1;
@@ -70,7 +71,10 @@ operand add_product(builder& into, const padded_operand& a, const padded_operand
                     std::ranges::none_of(padding, [k](const limit& end) {
                       return end.batch_axis == k || end.rising_run > 0;
                     });
-  stage& product = make_product(into, sum.result, left, right, padding, terms);
+  stage* const packed = make_packed_product(into, sum.result, left, right, padding, terms);
+  stage& product = packed != nullptr
+                       ? *packed
+                       : make_plain_product(into, sum.result, left, right, padding, terms);
   const index_t depth = left.shape.erase(k);
   if (!terms.has_cells) return into.add(product, sum.result, left.shape);
 
@@ -82,7 +86,7 @@ operand add_product(builder& into, const padded_operand& a, const padded_operand
 
 operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
                 const statistic& sum) {
-  const auto* const product = dynamic_cast<const any_product_stage*>(into[x.value].producer);
+  const auto* const product = dynamic_cast<const product_stage*>(into[x.value].producer);
   const auto apart = [&] { return add_statistic(into, x, groups, sum); };
   if (product == nullptr || into[x.value].is_result || !into[x.value].readers.empty() ||
       x.padding.rank() > 0 || volume(x.shape) == 0 ||
@@ -92,8 +96,8 @@ operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
   const product_terms& terms = product->terms;
   const int m = x.rank() - 2;
   const auto is_summed = [&](int axis) { return groups.widths[axis] == grouping::whole; };
-  if (terms.is_empty || terms.has_cells || terms.summed_batch != 0 || is_summed(m) ||
-      is_summed(m + 1))
+  if (terms.is_empty || terms.has_cells || terms.reads_packed || terms.summed_batch != 0 ||
+      is_summed(m) || is_summed(m + 1))
     return apart();
   if (!product->paddings.empty()) {
     const bool suits = x.shape[m] * x.shape[m + 1] >= least_summed_matrix &&
@@ -132,7 +136,7 @@ operand add_sum(builder& into, const padded_operand& x, const grouping& groups,
   if (!a || !b) return apart();
   std::swap(a->shape[m], a->shape[m + 1]);
   std::swap(a->map[m], a->map[m + 1]);
-  return add_product(into, *a, *b, terms.alpha, sum);
+  return add_product(into, *a, *b, terms.alpha, terms.allowed, sum);
 }
 
 }  // namespace weft::detail

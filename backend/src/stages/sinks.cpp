@@ -3,6 +3,7 @@
 #include "stages/sinks.hpp"
 
 #include "stages/copy.hpp"
+#include "stages/update.hpp"
 #include "support/overlap.hpp"
 
 #include <ranges>
@@ -81,13 +82,17 @@ std::optional<operand> before_reshape(const builder& into, const operand& x) {
   return std::nullopt;
 }
 
-}  // namespace
-
-void add_sink(builder& into, const operand& destination, const operand& source) {
+void check_is_memory(const builder& into, const operand& destination) {
   if (into[destination.value].from != origin::input) {
     fail("into", "these strides cannot be reshaped to ", destination.shape,
          " without a copy; reshape the expression instead");
   }
+}
+
+}  // namespace
+
+void add_sink(builder& into, const operand& destination, const operand& source) {
+  check_is_memory(into, destination);
   // Reshaping the destination instead lets the stage before write straight into it.
   if (const std::optional<operand> inner = before_reshape(into, source);
       inner && volume(source.shape) > 1) {
@@ -96,6 +101,14 @@ void add_sink(builder& into, const operand& destination, const operand& source) 
   }
   into[source.value].is_result = true;
   into.sinks.push_back({into.memory_of(destination), source});
+}
+
+void add_sink_at(builder& into, const operand& destination, int axis, const operand& position,
+                 const operand& source) {
+  check_is_memory(into, destination);
+  const auto* slice = arena_of(into).new_object<placed_values>(
+      place_in(into, "slice_at", destination, axis, position, source));
+  into.sinks.push_back({into.memory_of(destination), slice->values, slice});
 }
 
 void add_sink_stages(builder& into) {
@@ -109,13 +122,14 @@ void add_sink_stages(builder& into) {
   }
   reverse_results(into);
   // A sink may be delayed to the very end, so what it reads must not be a destination.
-  for (auto& [destination, source] : into.sinks) {
+  for (auto& [destination, source, slice] : into.sinks) {
     if (is_written.begin()[source.value])
       source = into.add(make_copy(into, "copy", source, source.type), source.type, source.shape);
   }
   std::pmr::vector<value_id> destinations(arena_of(into));
-  for (const auto& [destination, source] : into.sinks) {
-    stage& sink = make_copy(into, "into", source, destination.type);
+  for (const auto& [destination, source, slice] : into.sinks) {
+    stage& sink = slice != nullptr ? make_update(into, "into", destination.shape, *slice)
+                                   : make_copy(into, "into", source, destination.type);
     port& output = sink.outputs.emplace_back();
     output.map = identity_map(sink.domain);
     output.value = destinations.emplace_back(into.add_value(destination, origin::destination));

@@ -59,6 +59,14 @@ struct evaluator {
     return {{}, {static_cast<double>(leaf.value)}};
   }
 
+  template <hides_a_tree E>
+  array operator()(const E&) const {
+    static_assert(
+        !hides_a_tree<E>,
+        "weft::reference: it cannot see into an any_expression; keep the expression's own type.");
+    return {};
+  }
+
   template <class E>
   array operator()(const list<E>&, const std::vector<array>& items) const {
     return flattened(items);

@@ -5,10 +5,12 @@
 // First, since a compile error lists every header on the way to it.
 #include <weft/ops/elementwise/elementwise.hpp>
 
+#include <weft/compile/any_expression.hpp>
 #include <weft/compile/stage_types.hpp>
 #include <weft/eval/eval.hpp>
 #include <weft/eval/explain.hpp>
 #include <weft/eval/gradient.hpp>
+#include <weft/eval/pack.hpp>
 #include <weft/eval/plan.hpp>
 #include <weft/eval/register_ops.hpp>
 #include <weft/expr/tree.hpp>
@@ -31,6 +33,7 @@
 #include <weft/ops/views/join.hpp>
 #include <weft/ops/views/label.hpp>
 #include <weft/ops/views/pad.hpp>
+#include <weft/ops/views/slice_at.hpp>
 #include <weft/ops/views/static_views.hpp>
 #include <weft/ops/views/views.hpp>
 #include <weft/ops/windows/conv.hpp>

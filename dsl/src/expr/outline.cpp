@@ -56,6 +56,11 @@ int outline::add(std::string_view name, std::string parameters, dtype type, shap
   return static_cast<int>(entries.size()) - 1;
 }
 
+int outline::add_alias(int number, const void* identity) {
+  numbers_.emplace(identity, number);
+  return number;
+}
+
 int outline::add_list(std::span<const int> children) {
   const int number = add("list", {}, {}, {}, children, nullptr);
   entries.back().layout = text(children.size(), " arrays");

@@ -99,7 +99,7 @@ detail::operand conv_op::lower(const detail::lowering& context, const detail::op
   using namespace detail;
   const operand images = add_conversion(context.into, x, context.type);
   return add_convolution(context.into, images, add_conversion(context.into, w, context.type),
-                         grid_for(x.shape, w.shape), parameters.groups);
+                         grid_for(x.shape, w.shape), parameters.groups, parameters.precision);
 }
 
 }  // namespace weft

@@ -5,11 +5,11 @@
 namespace weft::detail {
 
 template <class T>
-gemm_kernels<T> gemm_kernels_for(target_id target) {
-  return WEFT_DISPATCH(target, make_gemm_kernels<T>)();
+gemm_kernels<T> gemm_kernels_for(target_id target, dtype b_type) {
+  return WEFT_DISPATCH(target, make_gemm_kernels<T>)(b_type);
 }
 
-template gemm_kernels<float> gemm_kernels_for(target_id);
-template gemm_kernels<double> gemm_kernels_for(target_id);
+template gemm_kernels<float> gemm_kernels_for(target_id, dtype);
+template gemm_kernels<double> gemm_kernels_for(target_id, dtype);
 
 }  // namespace weft::detail

@@ -11,6 +11,10 @@
 
 namespace weft::detail {
 
+/// Sums restart after so many bytes of a row of a. Six such rows take a third of a 32 KiB L1, and
+/// long sums do not drift. It is a constant so that bits do not depend on the cache.
+inline constexpr index_t block_depth_bytes = 2048;
+
 /// An unpacked b is read this many rows at a time, few enough for the prefetcher to follow each.
 inline constexpr index_t band_depth = 8;
 
@@ -30,7 +34,7 @@ struct gemm_block {
   const T* a;
   index_t a_stride;
   index_t a_depth_stride;  ///< For `dot`, 1
-  const T* b;
+  const void* b;           ///< Of `T`, unless the kernel says otherwise
   index_t b_stride;        ///< From row to row; for `dot`, from column to column
   index_t b_panel_stride;  ///< From one panel of `panel_columns` to the next
   T* c;
@@ -53,8 +57,10 @@ struct gemm_kernels {
   void (*multiply)(const gemm_block<T>&);
   /// For a `b` whose columns are contiguous, and no `carry`. It sums in another order.
   void (*dot)(const gemm_block<T>&);
-  /// Adds `band_depth` terms to the running sums in `c`, which are also the `carry` if there is
-  /// one. For whole vectors of an unpacked `b`, and without `alpha`.
+  /// The same for a `b` of the type that the kernels were asked for, which widens in registers.
+  void (*dot_in_place)(const gemm_block<T>&);
+  /// Adds 1 or `band_depth` terms to the running sums in `c`, which are also the `carry` if there
+  /// is one. For whole vectors of an unpacked `b` of that type, and without `alpha`.
   void (*extend)(const gemm_block<T>&);
   /// A product in each lane: each element of `a`, `b` and `c` is a run of `count`, one for each
   /// matrix. Strides count those runs, and only `alpha` of the settings applies.
@@ -66,6 +72,6 @@ struct gemm_kernels {
 };
 
 template <class T>
-gemm_kernels<T> gemm_kernels_for(target_id target);
+gemm_kernels<T> gemm_kernels_for(target_id target, dtype b_type = dtype_of<T>);
 
 }  // namespace weft::detail

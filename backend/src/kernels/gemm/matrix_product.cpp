@@ -1,16 +1,11 @@
 // Cache blocking and packing for one matrix product.
 #include "kernels/gemm/matrix_product.hpp"
 
-#include "kernels/loop_driver.hpp"
 #include "support/machine.hpp"
 #include "support/mechanisms.hpp"
 
 namespace weft::detail {
 namespace {
-
-// Six rows of a of this length take a third of a 32 KiB L1. Sums restart at each such block, which
-// also keeps long ones from drifting; it is a constant so that bits do not depend on the cache.
-constexpr index_t block_depth_bytes = 2048;
 
 // Contiguous columns of b stream best in long runs, and four rows of a this long still fit L2.
 constexpr index_t dot_depth_bytes = 32 << 10;
@@ -28,26 +23,13 @@ constexpr index_t stream_sums_bytes = 16 << 10;
 constexpr index_t thin_side = 256;
 constexpr index_t most_kept_bytes = 4 << 20;
 
-constexpr index_t conversion_bytes = round_up(loop_driver::workspace_bytes(2), 64);
-
-/// Whether dot products beat a register tile that is mostly empty.
-bool is_narrow(index_t columns, index_t depth, index_t lanes) {
-  constexpr index_t cost_of_summing_lanes = 12;
-  return 4 * columns <= lanes && columns * (depth / lanes + cost_of_summing_lanes) < depth;
-}
-
-template <class T>
-block dense(T* data, index_t row_elements) {
-  return {reinterpret_cast<std::byte*>(data), row_elements * index_t{sizeof(T)}, sizeof(T)};
-}
-
 }  // namespace
 
 template <class T>
 matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, T alpha,
                                   index_t rows, index_t columns, index_t depth, bool by_columns)
     : target_(target),
-      kernels_(gemm_kernels_for<T>(target)),
+      kernels_(gemm_kernels_for<T>(target, b_type)),
       unrecorded_(target),
       a_type_(a_type),
       b_type_(b_type),
@@ -88,12 +70,7 @@ template <class T>
 void matrix_product<T>::import(const block& to, const block& from, dtype type, index_t rows,
                                index_t columns, std::byte* workspace) const {
   if (type == dtype_of<T>) return unrecorded_.copy(to, from, rows, columns, sizeof(T));
-  const dims to_strides(std::array{to.row_stride, to.column_stride});
-  const dims from_strides(std::array{from.row_stride, from.column_stride});
-  std::array operands{loop_operand{to.data, &to_strides, sizeof(T)},
-                      loop_operand{from.data, &from_strides, size_of(type)}};
-  const loop_kernel kernel = conversion_kernel(target_, dtype_of<T>, type);
-  loop_driver(kernel, unrecorded_, operands, 1, workspace).run(std::array{rows, columns});
+  convert_block(target_, to, dtype_of<T>, from, type, rows, columns, workspace);
 }
 
 template <class T>
@@ -135,10 +112,10 @@ template <class T>
 void matrix_product<T>::operator()(const request& product) const {
   constexpr index_t size = sizeof(T);
   if (gains_by_transposing(product)) return multiply_transposed(product);
-  const bool b_is_readable = product.packed_b == nullptr && !by_dots_ && b_type_ == dtype_of<T> &&
-                             product.b.column_stride == size;
+  const bool b_is_readable =
+      product.packed_b == nullptr && !by_dots_ && product.b.column_stride == size_of(b_type_);
   // Packing pays only if b is used again, and is not compact already.
-  const bool b_is_compact = is_compact(product);
+  const bool b_is_compact = b_type_ == dtype_of<T> && is_compact(product);
   const bool streams =
       !b_is_compact && product.rows <= panel_rows() && product.first_depth >= product.depth;
 
@@ -190,12 +167,13 @@ template <class T>
 void matrix_product<T>::run_block(const request& product, index_t k, index_t column,
                                   gemm_block<T> part) const {
   if (by_columns_) {
-    part.b = typed<T>(product.b.at(k, column));
-    part.b_stride = product.b.column_stride / index_t{sizeof(T)};
-    return run_rows(product, k, part, kernels_.dot);
+    part.b = product.b.at(k, column).data;
+    part.b_stride = product.b.column_stride / size_of(b_type_);
+    return run_rows(product, k, part, kernels_.dot_in_place);
   }
   if (product.packed_b != nullptr) {
-    part.b = product.packed_b + packed_offset(k, column);
+    part.b = reinterpret_cast<const T*>(product.packed_b) +
+             (product.b_position[2] + column) * depth_ + (product.b_position[1] + k) * panel_width_;
     part.b_panel_stride = depth_ * panel_width_;
   } else {
     part.b = packed_block(product, k, column, part);
@@ -333,20 +311,23 @@ void matrix_product<T>::stream(const request& product) const {
     const index_t columns = std::min(stretch, product.columns - column);
     for (index_t k = 0; k < product.depth; k += block_depth_) {
       const gemm_block<T> whole = part_of(product, k, column, columns);
-      for (index_t done = 0; done < whole.depth; done += band_depth) {
+      bool is_last = false;
+      for (index_t done = 0, left = whole.depth; !is_last; left = whole.depth - done) {
         gemm_block<T> band = whole;
-        band.depth = std::min(band_depth, whole.depth - done);
-        band.b = typed<T>(product.b.at(k + done, column));
-        band.b_stride = product.b.row_stride / size;
+        // The kernel that writes c reads only full precision, so a half b leaves it no terms.
+        is_last = left <= (b_type_ == dtype_of<T> ? band_depth : 0);
+        band.depth = is_last ? left : left < band_depth ? 1 : band_depth;
+        band.b = product.b.at(k + done, column).data;
+        band.b_stride = product.b.row_stride / size_of(b_type_);
         band.b_panel_stride = panel_columns();
         band.carry = done == 0 ? nullptr : sums;
         band.carry_stride = stretch;
-        const bool is_last = done + band.depth == whole.depth;
         if (!is_last) {
           band.c = sums;
           band.c_stride = stretch;
         }
         run_rows(product, k + done, band, is_last ? kernels_.multiply : kernels_.extend);
+        done += band.depth;
       }
     }
   }

@@ -2,15 +2,19 @@
 // read.
 #pragma once
 
-#include "kernels/caller.hpp"
 #include "kernels/gemm/gemm.hpp"
-
-#include <array>
+#include "kernels/gemm/request.hpp"
 
 namespace weft::detail {
 
 /// Up to this many rows, dot products with a transposed b beat packing it.
 inline constexpr index_t most_dot_rows = 4;
+
+/// Whether dot products beat a register tile that is mostly empty.
+constexpr bool is_narrow(index_t columns, index_t depth, index_t lanes) {
+  constexpr index_t cost_of_summing_lanes = 12;
+  return 4 * columns <= lanes && columns * (depth / lanes + cost_of_summing_lanes) < depth;
+}
 
 /// Which block of b a thread has packed. All zeros for none.
 struct packing_key {
@@ -22,23 +26,7 @@ struct packing_key {
 template <class T>
 class matrix_product {
  public:
-  struct request {
-    index_t rows;
-    index_t columns;
-    index_t depth;
-    block a;
-    block b;
-    block c;  ///< Its rows are contiguous
-    bool add;
-    index_t first_depth = depth;  ///< As in `gemm_block`; not for a product `by_dots`
-    const T* packed_b =
-        nullptr;  ///< The first panel of a constant b, at the first row to use; or null
-    std::array<index_t, 3> b_position = {};  ///< Matrix, row and column: tells one b from another
-    std::byte* workspace;
-    std::byte* memo;  ///< A key for each block that is kept, and then their panels
-    lookahead* ahead;
-    caller call;
-  };
+  using request = product_request;
 
   /// Each b meets `rows` in all, and no request is larger than `columns` and `depth`. With
   /// `by_columns`, b is never packed: its columns are contiguous, and a has at most `most_dot_rows`
@@ -62,10 +50,6 @@ class matrix_product {
   index_t block_columns() const { return block_columns_; }
   bool fits_one_block() const { return columns_ <= block_columns_ && depth_ <= block_depth_; }
 
-  /// Where `packed_b` finds this row and column, which starts a panel.
-  index_t packed_offset(index_t row, index_t column) const {
-    return column * depth_ + row * panel_width_;
-  }
   index_t packed_elements() const { return round_up(columns_, panel_width_) * depth_; }
   index_t keys_bytes() const { return round_up(kept_blocks_ * index_t{sizeof(packing_key)}, 64); }
   index_t memo_bytes() const;

@@ -253,6 +253,8 @@ template <class E>
     return kept(into, [&] { return add_scalar(into, dtype_of<element_of<E>>, &tree.value); });
   } else if constexpr (is_variable<E>) {
     return tree.entry->value;
+  } else if constexpr (hides_a_tree<E>) {
+    return tree.lower_hidden(into);
   } else if constexpr (is_list<E>) {
     operand* const items = arena_of(into).allocate_object<operand>(tree.items.size());
     operand* next = items;

@@ -26,8 +26,18 @@ void lower_sinks(builder& into, const Sinks&... sinks);
 template <class Sinks>
 void lower_sink(builder& into, const Sinks& each, [[maybe_unused]] const operand* value) {
   if constexpr (is_sink<Sinks>) {
-    const operand& destination = lower(into, each.destination());
-    add_sink(into, destination, value != nullptr ? *value : lower(into, each.source()));
+    const auto& place = each.destination();
+    const auto source = [&]() -> const operand& {
+      return value != nullptr ? *value : lower(into, each.source());
+    };
+    if constexpr (node_of<decltype(place), slice_at_op>) {
+      const operand& whole = lower(into, place.template child<0>());
+      const operand& position = lower(into, place.template child<1>());
+      add_sink_at(into, whole, place.op().axis_in(place.rank), position, source());
+    } else {
+      const operand& destination = lower(into, place);
+      add_sink(into, destination, source());
+    }
   } else if constexpr (iterable<Sinks>) {
     for_each_item(each, [&](const auto& item) { lower_sinks(into, item); });
   } else {

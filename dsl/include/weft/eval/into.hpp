@@ -4,6 +4,7 @@
 #include <weft/expr/collections.hpp>
 #include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/ops/statistics/totals.hpp>
+#include <weft/ops/views/slice_at.hpp>
 #include <weft/ops/views/static_views.hpp>
 
 namespace weft {
@@ -33,6 +34,12 @@ template <class T, bool Owns, index_t... Extents>
 inline constexpr bool is_writable<basic_fixed_view<T, Owns, Extents...>> = !std::is_const_v<T>;
 template <is_view_op Op, class Child>
 inline constexpr bool is_writable<node<Op, Child>> = Op::writable && is_writable<Child>;
+
+/// A view of a `slice_at` is no destination, since the slice is not memory until a run.
+template <class E>
+inline constexpr bool is_destination = is_writable<E>;
+template <class X, class Position>
+inline constexpr bool is_destination<node<slice_at_op, X, Position>> = is_writable<X>;
 
 template <class T>
 inline constexpr bool is_sink = false;
@@ -134,7 +141,7 @@ template <class Destination, class Source>
   using held = decltype(detail::hold_writable(std::declval<Destination&>()));
   WEFT_REQUIRE_OPERANDS("into", Destination, Source)
   WEFT_REQUIRE(
-      detail::is_writable<held>,
+      detail::is_destination<held>,
       "into: the destination is const or computed; pass a tensor or a view that can be written.")
   WEFT_REQUIRE(
       number<Source> || rank_of<Destination> == rank_of<Source> ||

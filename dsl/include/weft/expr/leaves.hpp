@@ -65,6 +65,10 @@ inline constexpr bool is_list = false;
 template <class E>
 inline constexpr bool is_list<list<E>> = true;
 
+/// An `any_expression`.
+template <class E>
+concept hides_a_tree = requires { &E::lower_hidden; };
+
 inline namespace WEFT_BUILD {
 
 /// What a node or an adaptor holds for an operand: a tensor becomes a view that shares its storage.

@@ -274,6 +274,13 @@ class node : public detail::node_base<Op, Children...> {
   constexpr const boost::hana::tuple<Children...>& children() const { return contents().children; }
   constexpr index_t size() const { return detail::volume(shape()); }
 
+  /// The memory that packed weights own.
+  index_t bytes() const
+    requires requires(const Op& own) { own.bytes(); }
+  {
+    return op().bytes();
+  }
+
   template <std::size_t Index>
   constexpr const auto& child() const {
     return boost::hana::at_c<Index>(children());

@@ -30,6 +30,8 @@ class outline {
   int find(const void* identity) const;
   int add(std::string_view name, std::string parameters, dtype type, shape_span shape,
           std::span<const int> children, std::shared_ptr<const void> identity);
+  /// Lets `find` give an entry's number for another identity too. Returns it.
+  int add_alias(int number, const void* identity);
   int add_list(std::span<const int> children);
 
   /// An indented line for each node. A shared node is spelled out once.
@@ -95,6 +97,8 @@ template <class E, class Note>
     });
     return drawn.add(E::op_type::name, parameters_of(tree.op()), dtype_of<element_of<E>>,
                      tree.shape(), children, tree.identity());
+  } else if constexpr (hides_a_tree<E>) {
+    return tree.sketch_hidden(drawn);
   } else if constexpr (is_scalar<E>) {
     return drawn.add("scalar", printed(tree.value), dtype_of<element_of<E>>, {}, {}, nullptr);
   } else {

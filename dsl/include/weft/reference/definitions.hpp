@@ -8,6 +8,7 @@
 #include <weft/ops/norms/softmax.hpp>
 #include <weft/ops/product/einsum.hpp>
 #include <weft/ops/product/gemm2.hpp>
+#include <weft/ops/product/packed.hpp>
 #include <weft/ops/random/random.hpp>
 #include <weft/ops/statistics/cross_entropy.hpp>
 #include <weft/ops/statistics/reductions.hpp>
@@ -17,6 +18,7 @@
 #include <weft/ops/statistics/totals.hpp>
 #include <weft/ops/views/indexing.hpp>
 #include <weft/ops/views/pad.hpp>
+#include <weft/ops/views/slice_at.hpp>
 #include <weft/ops/windows/conv.hpp>
 #include <weft/ops/windows/pool.hpp>
 #include <weft/reference/array.hpp>
@@ -181,6 +183,18 @@ array define(const top_k_op<Indices>& op, const outcome& result, const array& x)
 template <bool Largest>
 array define(const basic_pool_op<Largest>& op, const outcome& result, const array& x) {
   return pooled_windows(op.parameters, Largest, x, result);
+}
+
+// Packed weights, and slices at a position. (packed.cpp, slice_at.cpp)
+
+array unpacked(const packed_matrix& matrix);
+array define(const slice_at_op& op, const outcome& result, const array& x, const array& position);
+array define(const update_at_op& op, const outcome& result, const array& x, const array& position,
+             const array& values);
+
+template <class T>
+array define(const unpack_op<T>& op, const outcome&) {
+  return unpacked(op.matrix);
 }
 
 // Random numbers. (random.cpp)

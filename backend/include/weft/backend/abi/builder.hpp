@@ -5,6 +5,7 @@
 #include <weft/backend/abi/array_ref.hpp>
 #include <weft/backend/abi/loop.hpp>
 #include <weft/backend/abi/operand.hpp>
+#include <weft/backend/abi/precision.hpp>
 #include <weft/backend/abi/statistic.hpp>
 #include <weft/backend/abi/window.hpp>
 
@@ -61,7 +62,7 @@ padded_operand add_padding(builder& into, std::string_view who, padded_operand x
 /// `alpha * a * b` over [batch..., M, K] and [batch..., K, N], whose batch extents are equal.
 /// `sum` is that statistic of the result's type.
 operand add_product(builder& into, const padded_operand& a, const padded_operand& b, double alpha,
-                    const statistic& sum);
+                    precision allowed, const statistic& sum);
 
 /// A statistic of each group. Each axis comes to count its groups, so a pooled one has extent 1.
 operand add_statistic(builder& into, const padded_operand& x, const grouping& groups,
@@ -118,10 +119,18 @@ operand add_lookup(builder& into, std::string_view who, const operand& table,
 operand add_scatter(builder& into, const operand& base, const operand& indices,
                     const operand& updates, int axis);
 
+/// `count` indices on `axis`, from an integer of rank 0 that is checked before any write.
+operand add_slice_at(builder& into, const operand& x, int axis, const operand& position,
+                     index_t count);
+
+/// `x`, with `values`, converted, in place of such a slice.
+operand add_update_at(builder& into, const operand& x, int axis, const operand& position,
+                      const operand& values);
+
 /// `x` is [N, C, spatial...] or [N, spatial..., C], and `filters`, of the same real type,
 /// [O, C / groups, taps...].
 operand add_convolution(builder& into, const operand& x, const operand& filters,
-                        const window_grid& grid, index_t groups);
+                        const window_grid& grid, index_t groups, precision allowed);
 
 /// The maximum or the mean of each window of a real `x`.
 operand add_pooling(builder& into, const operand& x, const window_grid& grid, window_rule rule);
@@ -164,5 +173,9 @@ operand add_generator(builder& into, std::string_view name, dtype type, shape_sp
 /// Writes `source`, converted, to `destination`, which must be a view of an input. Its memory may
 /// be null in a graph that is only explained.
 void add_sink(builder& into, const operand& destination, const operand& source);
+
+/// The same for a slice of `destination`, as `add_slice_at` would read it.
+void add_sink_at(builder& into, const operand& destination, int axis, const operand& position,
+                 const operand& source);
 
 }  // namespace weft::detail

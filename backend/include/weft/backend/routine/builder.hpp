@@ -212,7 +212,8 @@ constexpr padded_operand add_padding(routine_builder& into, std::string_view who
 }
 
 constexpr operand add_product(routine_builder& into, const padded_operand& a,
-                              const padded_operand& b, double alpha, const routine_statistic& sum) {
+                              const padded_operand& b, double alpha, precision /*allowed*/,
+                              const routine_statistic& sum) {
   const int m = a.rank() - 2;
   const int n = m + 1;
   const int k = m + 2;

@@ -12,6 +12,7 @@ struct gemm2_params {
   bool transpose_b = false;
   double alpha = 1.0;
   int axis = -2;  ///< Where the rows lie, in both operands and the result
+  weft::precision precision = weft::precision::full;
 };
 
 namespace detail {
@@ -120,7 +121,7 @@ struct gemm2_op {
     const padded_operand left = matrices(a, parameters.transpose_a);
     const operand product =
         add_product(context.into, left, matrices(b, parameters.transpose_b), parameters.alpha,
-                    statistic_in<summary::sum>(context, context.type));
+                    parameters.precision, statistic_in<summary::sum>(context, context.type));
     per_axis<int> back;
     for (int axis = 0; axis < rank; ++axis) {
       if (axis != rank - 2) back.push_back(axis);
@@ -139,10 +140,10 @@ struct gemm2_op {
                              int side, int place) {
       axis_moves moves = same_axes.without(rows).without(columns);
       moves.to[side] = place;
-      return known_like(
-          make_node(gemm2_op{{turns_left, turns_right, parameters.alpha, rows - columns - 1}}, left,
-                    right),
-          g, moves);
+      return known_like(make_node(gemm2_op{{turns_left, turns_right, parameters.alpha,
+                                            rows - columns - 1, parameters.precision}},
+                                  left, right),
+                        g, moves);
     };
     return std::tuple{
         either(

@@ -14,6 +14,7 @@ struct conv_params {
   spatial dilation = 1;
   index_t groups = 1;
   int axis = 1;  ///< Of the channels: 1 or -1
+  weft::precision precision = weft::precision::full;
 };
 
 struct conv_op {
