@@ -8,63 +8,28 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
+from compare_decoder import compare_decoder
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
+from trial import TEXT, Array, Trial
 
-Array = NDArray[Any]
-
-TOLERANCE = 1e-4
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 WAV2VEC2_STRIDE = 5
 RESNET18 = "timm/resnet18.a1_in1k"
 
-TEXT = """A loom holds one set of threads under tension while another is carried across them. The
-fixed threads are the warp, and the moving one is the weft. Before any cloth appears, the weaver
-measures the warp, winds it onto a beam and draws each end through its own heddle, which can take
-longer than the weaving itself. Pressing a treadle lifts some of the ends and opens a gap for the
-shuttle. After each throw a comb beats the new thread against the last. Plain cloth needs only two
-such lifts, twill needs three or more, and in 1804 a chain of punched cards let every end rise
-alone, so that a machine could weave flowers, letters and even portraits without a mistake."""
 
-
-@dataclass
-class Trial:
-    """Runs programs in a scratch folder, and keeps the names of the comparisons that failed."""
-
-    options: argparse.Namespace
-    folder: Path
-    failures: list[str] = field(default_factory=list)
-
-    def run(self, example: str, *switches: str, **flags: Any) -> str:
-        """Gives what the example prints. Arrays are passed to it as .npy files."""
-        command = [str(self.options.examples / example), *switches]
-        for name, value in flags.items():
-            if isinstance(value, np.ndarray):
-                np.save(self.folder / f"{name}.npy", value)
-                value = self.folder / f"{name}.npy"
-            command += [f"--{name.replace('_', '-')}", str(value)]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-    def compare(self, what: str, actual: Array, expected: Array) -> None:
-        error = np.abs(actual - expected).max() if actual.shape == expected.shape else np.inf
-        print(f"  {what}: largest error {error:.1e}, in values up to {np.abs(expected).max():.3g}")
-        if not error <= TOLERANCE:
-            self.failures.append(what)
-
-    def onnx_session(self, model: str | bytes) -> Any:
-        settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = self.options.threads
-        return onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
+def onnx_session(trial: Trial, model: str | bytes) -> Any:
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = trial.options.threads
+    return onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
 
 
 def read_weights(model: str, *names: str) -> list[Array]:
@@ -99,7 +64,7 @@ def median_milliseconds(session: Any, feed: dict[str, Array], repeats: int) -> f
 
 def compare_minilm(trial: Trial) -> None:
     threads, repeats = trial.options.threads, trial.options.repeats
-    session = trial.onnx_session(hf_hub_download(MINILM_ONNX, "onnx/model.onnx"))
+    session = onnx_session(trial, hf_hub_download(MINILM_ONNX, "onnx/model.onnx"))
     for padded in (True, False):
         ids, lengths = token_batch(padded)
         live = np.arange(ids.shape[1]) < lengths[:, None]
@@ -169,7 +134,7 @@ def compare_wav2vec2(trial: Trial) -> None:
     lengths = np.array([16000, 12345, 8000, 2503])
     audio = audio_batch(lengths)
     print(f"wav2vec2 against ONNX Runtime {onnxruntime.__version__}: {lengths.tolist()} samples")
-    session = trial.onnx_session(wav2vec2_graph())
+    session = onnx_session(trial, wav2vec2_graph())
     together = session.run(None, {"audio": audio[:, None]})[0]
     alone = np.zeros_like(together)
     shift = 0.0
@@ -226,7 +191,7 @@ def resnet18_graph() -> bytes:
 
 def compare_resnet18(trial: Trial) -> None:
     threads, repeats = trial.options.threads, trial.options.repeats
-    session = trial.onnx_session(resnet18_graph())
+    session = onnx_session(trial, resnet18_graph())
     weights, out = hf_hub_download(RESNET18, "model.safetensors"), trial.folder / "logits.npy"
     for batch in (1, 8):
         print(
@@ -269,6 +234,7 @@ COMPARISONS = {
     "minilm": compare_minilm,
     "wav2vec2": compare_wav2vec2,
     "resnet18": compare_resnet18,
+    "decoder": compare_decoder,
     "pipeline": compare_pipeline,
 }
 
@@ -280,6 +246,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each (5)")
     parser.add_argument("--examples", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--mxnet-python", help=argparse.SUPPRESS)
+    parser.add_argument("--llama-bench", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if min(options.threads, options.repeats) < 1:
         parser.error("--threads and --repeats must be at least 1")
@@ -302,7 +269,7 @@ def main() -> None:
             except (OSError, subprocess.CalledProcessError) as failure:
                 sys.exit(f"error: {name}: {failure}")
     if trial.failures:
-        sys.exit(f"error: beyond {TOLERANCE}: {'; '.join(trial.failures)}")
+        sys.exit(f"error: beyond the tolerance: {'; '.join(trial.failures)}")
 
 
 if __name__ == "__main__":

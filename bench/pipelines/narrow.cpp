@@ -10,7 +10,10 @@ job multiply_by(narrow_gemm& p, const weft::options& options, const auto& weight
                 weft::precision allowed = weft::precision::full) {
   const auto y =
       weft::gemm2(stored(p.gemm.a, false, p.gemm.m, p.gemm.k), weights, {.precision = allowed});
-  return planned(weft::prepare(options, weft::into(weft::view(p.gemm.c, y.shape()), y)));
+  job result = planned(weft::prepare(options, weft::into(weft::view(p.gemm.c, y.shape()), y)));
+  if (allowed != weft::precision::full)
+    result.work = {};  // The roofline knows only the peak of floats.
+  return result;
 }
 
 auto floats_of(const narrow_gemm& p) { return stored(p.gemm.b, false, p.gemm.k, p.gemm.n); }

@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include <chrono>
+#include <fstream>
 #include <map>
 
 namespace {
@@ -20,24 +21,20 @@ constexpr index_t most_tokens_at_once = 512;
 struct request {
   std::string weights, logits_out;
   std::vector<index_t> prompt;
-  index_t tokens = 64, stop = -1;
-  bool explain = false;
+  index_t tokens = 256, stop = -1;
+  bool report = false, explain = false;
   weft::options options;
   decoder::settings setup;
 };
 
-/// Prints how fast so many tokens went since it was made.
-struct stopwatch {
-  void report(const char* what, index_t tokens) const {
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    std::cerr << what << ": " << tokens << " tokens, " << static_cast<double>(tokens) / time.count()
-              << " a second\n";
-  }
+/// Tokens a second while `work` runs. It returns how many there were.
+double speed_of(const auto& work) {
+  const auto start = std::chrono::steady_clock::now();
+  const auto tokens = static_cast<double>(work());
+  return tokens / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
-  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
-};
-
-void read_prompt(decoder::model& model, const request& asked) {
+index_t read_prompt(decoder::model& model, const request& asked) {
   const index_t length = std::ssize(asked.prompt), vocabulary = model.embeddings.shape()[1];
   const bool keeps_logits = !asked.logits_out.empty();
   weft::tensor<float, 2> all({keeps_logits ? length : 0, vocabulary});
@@ -49,37 +46,45 @@ void read_prompt(decoder::model& model, const request& asked) {
     if (keeps_logits) std::ranges::copy(logits, &all(done, 0));
   }
   if (keeps_logits) weft::save_npy(asked.logits_out, all);
+  return length;
 }
 
-void continue_prompt(request asked) {
-  asked.setup.capacity = std::ssize(asked.prompt) + asked.tokens;
-  decoder::model model(weft::load_safetensors(asked.weights), asked.setup);
-  index_t weight_bytes = model.embeddings.bytes(), cache_bytes = 0;
-  for (const decoder::layer& each : model.layers) {
-    for (const auto& matrix :
-         {each.query, each.key, each.value, each.mix, each.gate, each.up, each.down})
-      weight_bytes += matrix.bytes();
-    cache_bytes += (each.keys.size() + each.values.size()) * index_t{sizeof(float)};
-  }
-  std::cerr << "weights: " << weight_bytes << " bytes\ncache: " << cache_bytes << " bytes\n";
-
-  const stopwatch reading;
-  read_prompt(model, asked);
-  reading.report("prompt", std::ssize(asked.prompt));
-  if (asked.tokens == 0) return;
-
-  weft::tensor<float, 2> logits({1, model.embeddings.shape()[1]});
-  const weft::plan step = model.prepare(asked.options, model.next, logits);
-  const stopwatch writing;
+index_t answer(const decoder::model& model, const weft::plan& step, const request& asked) {
   index_t count = 0;
   for (; count < asked.tokens && model.next(0) != asked.stop; ++count) {
     std::cout << model.next(0) << '\n' << std::flush;
     step.run();
   }
-  writing.report("answer", count);
-  if (!asked.explain) return;
-  --model.position();  // The cache may be full.
-  std::cerr << weft::profile(step);
+  return count;
+}
+
+void report_memory(const decoder::model& model) {
+  index_t weights = model.embeddings.bytes(), cache = 0;
+  for (const decoder::layer& each : model.layers) {
+    for (const auto& matrix :
+         {each.query, each.key, each.value, each.mix, each.gate, each.up, each.down})
+      weights += matrix.bytes();
+    cache += (each.keys.size() + each.values.size()) * index_t{sizeof(float)};
+  }
+  std::cerr << "weights: " << weights / 1024 << " kB\ncache: " << cache / 1024 << " kB\n";
+  std::ifstream status("/proc/self/status");  // Linux alone has it.
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmHWM:")) std::cerr << "peak: " << line.substr(7) << '\n';
+  }
+}
+
+void continue_prompt(request asked) {
+  asked.setup.capacity = std::ssize(asked.prompt) + asked.tokens + 1;
+  decoder::model model(weft::load_safetensors(asked.weights), asked.setup);
+  const double reading = speed_of([&] { return read_prompt(model, asked); });
+  weft::tensor<float, 2> logits({1, model.embeddings.shape()[1]});
+  const weft::plan step = model.prepare(asked.options, model.next, logits);
+  const double writing = speed_of([&] { return answer(model, step, asked); });
+  if (asked.explain) std::cerr << weft::profile(step);
+  if (!asked.report) return;
+  std::cerr << "prompt: " << reading << " tokens a second\nanswer: " << writing
+            << " tokens a second\n";
+  report_memory(model);
 }
 
 void add_flags(CLI::App& app, request& asked) {
@@ -107,6 +112,7 @@ void add_flags(CLI::App& app, request& asked) {
   app.add_option("--rope-theta", setup.rope_theta, "likewise")->check(CLI::PositiveNumber);
   app.add_option("--threads", asked.options.threads, "the most threads to use; 0 means all");
   app.add_option("--logits-out", asked.logits_out, "where to write the prompt's logits, as .npy");
+  app.add_flag("--report", asked.report, "print speeds and memory");
   app.add_flag("--explain", asked.explain, "profile one more token");
 }
 

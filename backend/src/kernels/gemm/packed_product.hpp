@@ -8,8 +8,8 @@
 
 namespace weft::detail {
 
-/// Up to this many rows, the time goes into reading b.
-inline constexpr index_t most_streaming_rows = 8;
+/// Up to this many rows, widening each weight in registers beats widening a panel in cache.
+inline constexpr index_t most_streaming_rows = 16;
 
 class packed_product {
  public:
