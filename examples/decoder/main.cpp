@@ -19,7 +19,7 @@ using weft::index_t;
 constexpr index_t most_tokens_at_once = 512;
 
 struct request {
-  std::string weights, logits_out;
+  std::string weights, logits_out, dot_out;
   std::vector<index_t> prompt;
   index_t tokens = 256, stop = -1;
   bool report = false, explain = false;
@@ -80,6 +80,7 @@ void continue_prompt(request asked) {
   weft::tensor<float, 2> logits({1, model.embeddings.shape()[1]});
   const weft::plan step = model.prepare(asked.options, model.next, logits);
   const double writing = speed_of([&] { return answer(model, step, asked); });
+  if (!asked.dot_out.empty()) std::ofstream(asked.dot_out) << weft::to_dot(weft::explain(step));
   if (asked.explain) std::cerr << weft::profile(step);
   if (!asked.report) return;
   std::cerr << "prompt: " << reading << " tokens a second\nanswer: " << writing
@@ -112,6 +113,7 @@ void add_flags(CLI::App& app, request& asked) {
   app.add_option("--rope-theta", setup.rope_theta, "likewise")->check(CLI::PositiveNumber);
   app.add_option("--threads", asked.options.threads, "the most threads to use; 0 means all");
   app.add_option("--logits-out", asked.logits_out, "where to write the prompt's logits, as .npy");
+  app.add_option("--dot-out", asked.dot_out, "where to draw a token's plan, for Graphviz");
   app.add_flag("--report", asked.report, "print speeds and memory");
   app.add_flag("--explain", asked.explain, "profile one more token");
 }

@@ -88,8 +88,8 @@ plan model::prepare(const options& options, const tensor<index_t, 1>& ids,
 
   activations x = gather(transpose(embeddings), ids);
   for (layer& each : layers) {
-    x = x + pass.attention(pass.normalize(x, each.attention_scale), each);
-    x = x + pass.mlp(pass.normalize(x, each.mlp_scale), each);
+    x = x + label(pass.attention(pass.normalize(x, each.attention_scale), each), "attention");
+    x = x + label(pass.mlp(pass.normalize(x, each.mlp_scale), each), "mlp");
   }
   const auto last = [](const activations& rows, index_t count) -> activations {
     return slice(rows, 0, -count, rows.shape()[0]);

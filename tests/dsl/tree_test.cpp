@@ -177,6 +177,23 @@ TEST_CASE("explain and to_dot show a shared node once") {
   CHECK(occurrences(to_dot(h * h), "\"gemm2") == 1);
 }
 
+TEST_CASE("a deep model's report leads with a summary, and shows each repeated part once") {
+  const tensor<float, 2> x({64, 256});
+  const std::vector<tensor<float, 2>> weights(40, tensor<float, 2>({256, 256}));
+  any_expression h = x;
+  for (const auto& w : weights) h = h + label(softmax(gemm2(h, w)), "mix");
+  const explanation report = profile(prepare({.fuse = false}, h));
+  const std::string text = (std::ostringstream() << report).str();
+  INFO(text);
+  CHECK(report.passes.size() > 200);
+  CHECK(occurrences(text, "\n") < 60);
+  CHECK(text.find("bytes of scratch") < text.find("whole buffers for gemm2"));
+  CHECK(text.find("%  mix: gemm2, in 40 stages") < text.find("pass 1 and 39 like it"));
+  CHECK(has(report.tree, "like an earlier one"));
+  CHECK(occurrences(to_dot(report), "mix: gemm2") == 1);
+  CHECK(occurrences(to_dot(report), "dashed") >= 1);
+}
+
 TEST_CASE("to_dot boxes the nodes of each pass") {
   const std::string fused = weft::to_dot(main_pipeline());
   INFO(fused);

@@ -18,6 +18,8 @@ struct explanation {
     bool scalar = false;     ///< It calls a user's scalar function for each element
     double seconds = 0;      ///< Summed over threads; only `profile` sets it
     std::string label = {};  ///< From the nearest `label` after it in the tree, if there is one
+    /// The stages whose results it reads, numbered through all the passes.
+    std::vector<std::size_t> sources = {};
   };
 
   /// Stages that share one loop over tiles, and so one trip through memory.
@@ -49,6 +51,11 @@ struct explanation {
   index_t static_stack_bytes = 0;  ///< What that function's intermediates take
 };
 
+/// A summary, the passes and then the tree. What is repeated is shown once.
 std::ostream& operator<<(std::ostream& stream, const explanation& report);
+
+/// Graphviz source for the stages, with a box around each pass. Equal passes share one box, so
+/// repeated layers are drawn as a cycle.
+std::string to_dot(const explanation& report);
 
 }  // namespace weft

@@ -7,13 +7,9 @@
 #include <range/v3/view/map.hpp>
 #include <range/v3/view/zip.hpp>
 
-#include <iomanip>
 #include <map>
-#include <ostream>
-#include <sstream>
 
-namespace weft {
-namespace detail {
+namespace weft::detail {
 namespace {
 
 /// For each stage, by its id, the indices of its domain that are computed and that are written.
@@ -121,16 +117,25 @@ void list_buffers(const schedule& plan, const stage& producer, explanation& repo
 explanation describe(const schedule& plan, const std::vector<work_done>& counts,
                      const std::vector<double>& seconds) {
   explanation report;
+  std::map<const stage*, std::size_t> numbers;  // An idle copy has that of what it stands for.
+  std::size_t listed = 0;
   for (const pass& each : plan.passes) {
     explanation::pass& described = report.passes.emplace_back();
     described.tiles = each.tiles();
     const index_t threads = plan.waves[static_cast<std::size_t>(each.wave)].threads;
     described.threads = static_cast<int>(std::min(threads, each.tiles()));
     for (const stage* member : each.stages) {
+      std::vector<std::size_t> sources;
+      for (const port& input : member->inputs) {
+        if (const stage* producer = (*plan.of)[input.value].producer)
+          sources.push_back(numbers.at(producer));
+      }
+      numbers[member] = plan[*member].idle ? sources[0] : listed++;
       if (plan[*member].idle) continue;
       const auto id = static_cast<std::size_t>(member->id);
       described.stages.push_back(
           describe(plan, *member, counts[id], seconds.empty() ? 0 : seconds[id]));
+      described.stages.back().sources = std::move(sources);
       report.flops += described.stages.back().flops;
       if (member->kind == role::product) report.gemm_flops += described.stages.back().flops;
     }
@@ -157,41 +162,4 @@ int pass_of(const plan_body& body, value_id x) {
   return producer == nullptr ? -1 : body.plan()[*producer].pass;
 }
 
-}  // namespace detail
-
-std::ostream& operator<<(std::ostream& stream, const explanation& report) {
-  using detail::text;
-  const auto counted = [](index_t count, const char* noun) {
-    return text(count, " ", noun, count == 1 ? "" : "s");
-  };
-  std::ostringstream out;  // Leaves the caller's formatting flags alone.
-  out.imbue(std::locale::classic());
-  out << report.tree << std::left << std::fixed << std::setprecision(1);
-  if (report.is_static) {
-    out << "static extents: eval runs one generated function, with " << report.static_stack_bytes
-        << " bytes of intermediates on the stack; prepare makes this plan\n";
-  }
-  int number = 0;
-  for (const explanation::pass& each : report.passes) {
-    out << "pass " << ++number << ": one loop over " << counted(each.tiles, "tile") << " on "
-        << counted(each.threads, "thread") << '\n';
-    for (const explanation::stage& member : each.stages) {
-      out << "  " << std::setw(24)
-          << text(member.label, member.label.empty() ? "" : ": ", member.name,
-                  member.scalar ? " (scalar)" : "")
-          << ' ' << text(member.shape, " in tiles of ", member.tile);
-      if (member.seconds > 0) out << ", " << member.seconds * 1e6 << " us";
-      out << '\n';
-    }
-  }
-  for (const explanation::buffer& each : report.buffers) {
-    out << "whole buffer for " << each.stage << " (" << each.bytes << " bytes): " << each.reason
-        << '\n';
-  }
-  out << report.flops << " flops, " << report.bytes_moved << " bytes moved, "
-      << report.scratch_bytes << " bytes of scratch, " << report.instruction_set << ", "
-      << counted(report.threads, "thread") << '\n';
-  return stream << out.str();
-}
-
-}  // namespace weft
+}  // namespace weft::detail

@@ -72,13 +72,16 @@ inline bool gains_by_pair_dots() { return true; }
 
 inline constexpr bool takes_unsigned_weights = false;
 
+// `.arch` only lets the assembler accept more, for the rest of the file.
 HWY_INLINE float_lanes add_pair_products(float_lanes a, float_lanes b, float_lanes sum) {
-  asm(".arch_extension bf16\n bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum.raw) : "w"(b.raw), "w"(a.raw));
+  asm(".arch armv8.6-a+crypto+sve2\n bfdot %0.4s, %1.8h, %2.8h"
+      : "+w"(sum.raw)
+      : "w"(b.raw), "w"(a.raw));
   return sum;
 }
 
 HWY_INLINE word_lanes add_byte_products(word_lanes a, word_lanes weights, word_lanes sum) {
-  asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
+  asm(".arch armv8.6-a+crypto+sve2\n sdot %0.4s, %1.16b, %2.16b"
       : "+w"(sum.raw)
       : "w"(weights.raw), "w"(a.raw));
   return sum;

@@ -86,6 +86,10 @@ std::string to_dot(const E& tree, const options& settings = {}) {
     const operand result = lower(into, root.source());
     drawn.roots.push_back(sketch(drawn, root.source(), note));
     drawn.entries.back().value = result.value;
+    for (outline::entry& each : drawn.entries) {  // `note` does not see into an `any_expression`.
+      const operand* const known = each.identity ? recall(into, each.identity.get()) : nullptr;
+      if (known != nullptr && each.value < 0) each.value = known->value;
+    }
     add_sink(into, lower(into, root.destination()), result);
   });
   return drawn.to_dot([&](int value) { return pass_of(*body, value); });

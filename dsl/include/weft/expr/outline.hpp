@@ -34,7 +34,7 @@ class outline {
   int add_alias(int number, const void* identity);
   int add_list(std::span<const int> children);
 
-  /// An indented line for each node. A shared node is spelled out once.
+  /// An indented line for each node. What is shared or repeated is spelled out once.
   std::string to_text() const;
 
   /// Graphviz source. `pass_of` gives the pass that computes a value, or -1.
