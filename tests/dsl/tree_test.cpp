@@ -185,7 +185,7 @@ TEST_CASE("a deep model's report leads with a summary, and shows each repeated p
   const explanation report = profile(prepare({.fuse = false}, h));
   const std::string text = (std::ostringstream() << report).str();
   INFO(text);
-  CHECK(report.passes.size() > 200);
+  CHECK(report.passes.size() == 200);
   CHECK(occurrences(text, "\n") < 60);
   CHECK(text.find("bytes of scratch") < text.find("whole buffers for gemm2"));
   CHECK(text.find("%  mix: gemm2, in 40 stages") < text.find("pass 1 and 39 like it"));

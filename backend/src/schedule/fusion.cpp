@@ -89,8 +89,10 @@ class fuser {
       plan_[pair.shared].reason = is_minor ? "many tiles read the same part of it" : objection;
       return;
     }
-    for (const int part : parts) at(part) = {};
+    int floor = members[0]->id;
+    for (const int part : parts) floor = std::min(floor, std::exchange(at(part), {}).floor);
     adopt(parts[0], std::move(members), nest);
+    lower_floors(parts[0], floor);
   }
 
   void finish() {
@@ -105,6 +107,7 @@ class fuser {
   struct draft {
     std::vector<const stage*> members;
     per_axis<loop> loops;
+    int floor = 0;  ///< No draft that its results reach has a stage before this one
     bool emitted = false;
   };
 
@@ -116,7 +119,34 @@ class fuser {
       plan_[*members[k]].pass = number;
       plan_[*members[k]].cuts = nest.cuts[k];
     }
-    at(number) = {std::move(members), nest.loops};
+    const int first = members[0]->id;
+    at(number) = {std::move(members), nest.loops, first};
+  }
+
+  /// The drafts whose results a draft reads.
+  std::vector<int> sources_of(int number) {
+    std::vector<int> sources;
+    for (const stage* member : at(number).members) {
+      for (const port& input : member->inputs) {
+        const stage* const producer = graph_[input.value].producer;
+        if (producer != nullptr && draft_of(producer) != number)
+          sources.push_back(draft_of(producer));
+      }
+    }
+    return sources;
+  }
+
+  void lower_floors(int number, int floor) {
+    at(number).floor = floor;
+    for (std::vector<int> open{number}; !open.empty();) {
+      const int next = open.back();
+      open.pop_back();
+      for (const int source : sources_of(next)) {
+        if (at(source).floor <= floor) continue;
+        at(source).floor = floor;
+        open.push_back(source);
+      }
+    }
   }
 
   /// Why these stages should not share a pass; empty, with `nest` set, if they should.
@@ -160,9 +190,12 @@ class fuser {
 
   /// The two drafts and all that must run between them; none if the search grows too long.
   std::vector<int> between(int a, int b) {
+    if (const std::vector<int> sources = sources_of(b);
+        !sources.empty() && std::ranges::count(sources, a) == std::ssize(sources))
+      return {a, b};
     for (const auto& [from, to] : {std::pair{a, b}, std::pair{b, a}}) {
       std::unordered_map<int, bool> leads{{to, true}};
-      const bool found = leads_on(from, leads);
+      const bool found = leads_on(from, at(to).floor, leads);
       if (leads.size() > most_searched) return {};
       if (!found) continue;
       std::vector<int> parts;
@@ -175,14 +208,16 @@ class fuser {
   }
 
   /// Whether a result of draft `from` reaches one that `leads` marks. It notes each answer there.
-  bool leads_on(int from, std::unordered_map<int, bool>& leads) {
+  /// Floors never fall along a path, so the search ends above the goal's.
+  bool leads_on(int from, int floor, std::unordered_map<int, bool>& leads) {
+    if (at(from).floor > floor) return false;
     if (const auto [known, is_new] = leads.emplace(from, false); !is_new) return known->second;
     bool found = false;
     for (const stage* member : at(from).members) {
       for (const port& output : member->outputs) {
         for (const stage* reader : graph_[output.value].readers) {
           if (leads.size() > most_searched) return false;
-          if (draft_of(reader) != from && leads_on(draft_of(reader), leads)) found = true;
+          if (draft_of(reader) != from && leads_on(draft_of(reader), floor, leads)) found = true;
         }
       }
     }
@@ -192,11 +227,7 @@ class fuser {
   void emit(int number) {
     draft& ready = at(number);
     if (std::exchange(ready.emitted, true)) return;
-    for (const stage* member : ready.members) {
-      for (const port& input : member->inputs) {
-        if (const stage* producer = graph_[input.value].producer) emit(draft_of(producer));
-      }
-    }
+    for (const int source : sources_of(number)) emit(source);
     pass& added = plan_.passes.emplace_back(graph_.arena());
     added.stages.assign(ready.members.begin(), ready.members.end());
     added.loops = ready.loops;

@@ -99,5 +99,15 @@ TEST_CASE("any_expression builds a model in a loop, and computes each layer once
   check_values(any_expression(sum(w * 0 + 1)) + 1, {65});
 }
 
+TEST_CASE("the first layers of a deep model fuse as the last do") {
+  const matrix w({1024, 1024});
+  const auto passes_of = [&](int layers) {
+    any_expression h = matrix({1, 1024});
+    for (int k = 0; k < layers; ++k) h = h + gemm2(rms_norm(h, 1), w);
+    return std::ssize(explain(h).passes);
+  };
+  CHECK(passes_of(400) - passes_of(200) == 20 * (passes_of(20) - passes_of(10)));
+}
+
 }  // namespace
 }  // namespace weft::test

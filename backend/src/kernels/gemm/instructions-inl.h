@@ -19,9 +19,9 @@
 #define WEFT_HAS_DOTS 0
 #endif
 
+#if WEFT_HAS_DOTS
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
-#if WEFT_HAS_DOTS
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -88,8 +88,9 @@ HWY_INLINE word_lanes add_byte_products(word_lanes a, word_lanes weights, word_l
 }
 
 #endif
-#endif
+
 }  // namespace weft::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+#endif
 
 #endif
