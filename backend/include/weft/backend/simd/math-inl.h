@@ -52,16 +52,38 @@ HWY_INLINE hn::Vec<D> negated_magnitude(D d, hn::Vec<D> x, double floor = exp_fl
   return at_least(d, hn::Or(x, hn::SignBit(d)), floor);
 }
 
+/// Past this, 1 + exp(-x) rounds to 1.
+template <class D>
+inline constexpr double sigmoid_saturation = is_float_tag<D> ? 18 : 40;
+
+/// sigmoid(Factor * x), for a power of two that keeps it within the saturation. With exp as a ratio,
+/// one division serves both, and few steps wait for each other.
+template <int Factor = 1, class D>
+HWY_INLINE hn::Vec<D> sigmoid_in_range(D d, hn::Vec<D> x) {
+  constexpr double log2_e = 1.44269504088896340736;
+  auto scale = hn::Zero(d);
+  const auto n = nearest_exponent(d, x, -Factor * log2_e, scale);
+  const auto y = Factor == 1 ? x : hn::Mul(x, splat(d, Factor));
+  // exp(-y) is scale / exp(r). So few multiples of a float's ln 2 are exact enough in one step.
+  const auto r =
+      pinned(d, is_float_tag<D> && HWY_NATIVE_FMA
+                    ? hn::MulAdd(n, splat(d, ln2_head<D> + ln2_rest<D>), y)
+                    : hn::MulAdd(n, splat(d, ln2_rest<D>), pinned(d, hn::MulAdd(n, splat(d, ln2_head<D>), y))));
+  const auto square = hn::Mul(r, r);
+  const auto even =
+      pinned(d, hn::MulAdd(polynomial<coefficients::exp_ratio>(d, square), square, splat(d, 2)));
+  const auto above = pinned(d, hn::Add(even, r));
+  const auto below = pinned(d, hn::Sub(even, r));
+  return pinned(d, hn::Div(above, hn::MulAdd(below, scale, above)));
+}
+
 template <class D>
 HWY_INLINE hn::Vec<D> tanh(D d, hn::Vec<D> x) {
-  constexpr double series_limit = 0.625;  // from here on, 1 - exp(-2 a) no longer cancels
-  constexpr double saturation = 20;       // tanh rounds to 1, even in double
-  const auto a = at_most(d, hn::Abs(x), saturation);
+  constexpr double series_limit = 0.625;  // from here on, 1 - 2 sigmoid(-2 a) no longer cancels
+  const auto a = at_most(d, hn::Abs(x), sigmoid_saturation<D> * 0.55);
   const auto square = hn::Mul(a, a);
   const auto small = hn::MulAdd(hn::Mul(a, square), polynomial<coefficients::tanh>(d, square), a);
-  const auto one = splat(d, 1);
-  const auto large =
-      hn::Sub(one, hn::Div(splat(d, 2), hn::Add(exp_in_range(d, hn::Add(a, a)), one)));
+  const auto large = hn::NegMulAdd(sigmoid_in_range<-2>(d, a), splat(d, 2), splat(d, 1));
   return hn::CopySign(hn::IfThenElse(hn::Lt(a, splat(d, series_limit)), small, large), x);
 }
 
@@ -76,12 +98,13 @@ HWY_INLINE hn::Vec<D> erf(D d, hn::Vec<D> x) {
   return hn::CopySign(hn::IfThenElse(hn::Lt(a, one), small, large), x);
 }
 
-/// 1 / (1 + exp(-x)).
+/// 1 / (1 + exp(-x)). The far tail is a branch, but each lane's result is its own either way.
 template <class D>
 HWY_INLINE hn::Vec<D> sigmoid(D d, hn::Vec<D> x) {
-  const auto one = splat(d, 1);
-  const auto decay = exp_in_range(d, negated_magnitude(d, x));
-  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), decay, one), hn::Add(one, decay));
+  const auto usual = sigmoid_in_range(d, at_most(d, x, sigmoid_saturation<D>));
+  const auto in_tail = hn::Lt(x, splat(d, -sigmoid_saturation<D>));
+  if (HWY_LIKELY(hn::AllFalse(d, in_tail))) return usual;
+  return hn::IfThenElse(in_tail, exp_in_range(d, negated_magnitude(d, x)), usual);
 }
 
 /// x sigmoid(x) where 1 + exp(x) rounds to 1, and exp(-x) may overflow.
@@ -94,28 +117,10 @@ HWY_INLINE hn::Vec<D> silu_tail(D d, hn::Vec<D> x) {
   return hn::Mul(pinned(d, hn::Mul(negative, factor)), scale);
 }
 
-/// x sigmoid(x). With exp(-x) as a ratio, one division serves both. The far tail is a branch, but
-/// each lane's result is its own either way.
 template <class D>
 HWY_INLINE hn::Vec<D> silu(D d, hn::Vec<D> x) {
-  constexpr double log2_e = 1.44269504088896340736;
-  constexpr double saturation = is_float_tag<D> ? 18 : 40;  // 1 + exp(-x) rounds to 1
-  const auto bounded = at_most(d, x, saturation);
-  auto scale = hn::Zero(d);
-  const auto n = nearest_exponent(d, bounded, -log2_e, scale);
-  // exp(-x) is scale / exp(r). So few multiples of a float's ln 2 are exact enough in one step.
-  const auto r =
-      pinned(d, is_float_tag<D> && HWY_NATIVE_FMA
-                    ? hn::MulAdd(n, splat(d, ln2_head<D> + ln2_rest<D>), bounded)
-                    : hn::MulAdd(n, splat(d, ln2_rest<D>),
-                                 pinned(d, hn::MulAdd(n, splat(d, ln2_head<D>), bounded))));
-  const auto square = hn::Mul(r, r);
-  const auto even =
-      pinned(d, hn::MulAdd(polynomial<coefficients::exp_ratio>(d, square), square, splat(d, 2)));
-  const auto above = pinned(d, hn::Add(even, r));
-  const auto below = pinned(d, hn::Sub(even, r));
-  const auto usual = hn::Mul(x, pinned(d, hn::Div(above, hn::MulAdd(below, scale, above))));
-  const auto in_tail = hn::Lt(x, splat(d, -saturation));
+  const auto usual = hn::Mul(x, sigmoid_in_range(d, at_most(d, x, sigmoid_saturation<D>)));
+  const auto in_tail = hn::Lt(x, splat(d, -sigmoid_saturation<D>));
   if (HWY_LIKELY(hn::AllFalse(d, in_tail))) return usual;
   return hn::IfThenElse(in_tail, silu_tail(d, x), usual);
 }
