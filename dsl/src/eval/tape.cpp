@@ -1,13 +1,13 @@
-// Keeps the tape of a graph, and adds up the gradients that flow back along it.
-#include <weft/eval/eval.hpp>
+// Keeps the tape of a graph, and follows the gradients that flow back along it.
+#include <weft/compile/tape.hpp>
 
+#include "eval/gradient_arithmetic.hpp"
 #include "ir/builder.hpp"
 #include "support/overlap.hpp"
 
-#include <weft/compile/tape.hpp>
-
 #include <deque>
 #include <map>
+#include <set>
 
 namespace weft::detail {
 namespace {
@@ -23,6 +23,7 @@ struct entry : taped {
 struct flow {
   bool is_read = false;
   const taped* gradient = nullptr;
+  std::set<value_id> lengths = {};  ///< All that have bounded it on the way
 };
 
 struct tape {
@@ -44,53 +45,6 @@ bool same_elements(operand a, const operand& b) {
   return a == b;
 }
 
-/// The sum of two operands of one real type and shape.
-template <class T>
-operand add_pair(builder& into, const operand& a, const operand& b) {
-  using pattern = real_work<add_op, T, input<T, varying::freely>, input<T, varying::freely>>;
-  const auto& inputs = kept(into, [&] { return std::array{a, b}; });
-  loop_result& result =
-      kept(into, [&] { return loop_result{add_op::name, &pattern_id<pattern>, inputs, a.type}; });
-  if (const operand* known = find_stored(into, result)) return *known;
-  add_loop(into, kernel_of<loop_of<apart, pattern>>(target_of(into)), a.shape, {&result, 1});
-  return result.value;
-}
-
-operand add_pair(builder& into, const operand& a, const operand& b) {
-  return a.type == dtype::float32 ? add_pair<float>(into, a, b) : add_pair<double>(into, a, b);
-}
-
-operand zeros_for(builder& into, const operand& x) {
-  constexpr double zero = 0;  // Its bits are those of a float's, too.
-  return broadcast(add_scalar(into, compute_type(x.type), &zero), x.shape);
-}
-
-/// `g`, summed over the axes along which `shape` broadcasts, and stretched along those of its own.
-padded_operand fitted(builder& into, const padded_operand& g, const dims& shape) {
-  const int extra = g.rank() - shape.rank();
-  grouping groups{dims(g.rank(), 1)};
-  for (int axis = 0; axis < g.rank(); ++axis) {
-    if (g.shape[axis] != 1 && (axis < extra || shape[axis - extra] == 1))
-      groups.widths[axis] = grouping::whole;
-  }
-  operand sum = g;
-  if (groups.widths != dims(g.rank(), 1))
-    sum = add_sum(into, g, groups, statistic_for(target_of(into), summary::sum, g.type));
-  while (sum.rank() > shape.rank()) sum = picked(sum, 0, 0);
-
-  padded_operand result = broadcast(sum, shape);
-  const auto stays = [&](int axis) {
-    return axis >= extra && g.shape[axis] == shape[axis - extra];
-  };
-  for (limit end : g.padding) {
-    if (!stays(end.axis) || (end.batch_axis >= 0 && !stays(end.batch_axis))) continue;
-    end.axis -= extra;
-    end.batch_axis -= end.batch_axis >= 0 ? extra : 0;
-    result.padding.push_back(end);
-  }
-  return result;
-}
-
 void check_broadcasts(std::string_view who, const dims& given, const dims& wanted) {
   for (int back = 1; back <= std::min(given.rank(), wanted.rank()); ++back) {
     if (index_t extent = wanted[wanted.rank() - back]; !widen(extent, given[given.rank() - back]))
@@ -99,28 +53,30 @@ void check_broadcasts(std::string_view who, const dims& given, const dims& wante
 }
 
 /// The rule of all that this file computes: the gradient passes, to be fitted to the input.
-const taped* pass(builder&, const dependence&, const taped&, const taped& g) { return &g; }
+const taped* pass(builder&, const dependence&, const taped&, const arrival& g) {
+  return &g.gradient;
+}
 
-/// `g` with the shape of `x`, in the type that `x` is computed in, and as any stage can read it.
 const taped& as_gradient_of(builder& into, const taped& g, const operand& x) {
-  padded_operand result = g.value;
-  const auto is_spread = [](const axis_map& map) { return map.divisor > 1; };
-  if (std::ranges::any_of(result.map, is_spread))
-    static_cast<operand&>(result) = add_pair(into, result, zeros_for(into, result));
-  result = fitted(into, add_conversion(into, result, compute_type(x.type)), x.shape);
+  const padded_operand result = fitted(into, g.value, x);
   if (static_cast<const operand&>(result) == g.value) return g;
   return add_to_tape(into, result, std::array{dependence{&g, pass}});
 }
 
-/// The sum has padding where both have. `a` may be null.
+/// `a` may be null.
 const taped* accumulated(builder& into, const taped* a, const taped& b) {
   if (a == nullptr) return &b;
-  padded_operand sum = add_pair(into, a->value, b.value);
-  for (const limit& end : a->value.padding) {
-    if (std::ranges::count(b.value.padding, end) > 0) sum.padding.push_back(end);
+  return &add_to_tape(into, summed(into, a->value, b.value),
+                      std::array{dependence{a, pass}, dependence{&b, pass}});
+}
+
+/// The lengths that bound `g`. A diagonal does not count, since it leaves no whole line out.
+std::set<value_id> lengths_of(const taped& g) {
+  std::set<value_id> lengths;
+  for (const limit& end : g.value.padding) {
+    if (end.rising_run == 0) lengths.insert(end.lengths);
   }
-  if (sum.padding.rank() > 0) static_cast<operand&>(sum) = add_mask(into, sum, 0);
-  return &add_to_tape(into, sum, std::array{dependence{a, pass}, dependence{&b, pass}});
+  return lengths;
 }
 
 /// Works out what flows from one result, on demand and once for each value.
@@ -129,7 +85,7 @@ class sweep {
   sweep(builder& into, const taped& result, const taped& seed)
       : into_(into), tape_(tape_of(into)), result_(result), seed_(seed) {}
 
-  flow at(const entry& wanted) {
+  const flow& at(const entry& wanted) {
     // A stack of its own, since a model may be deeper than the thread's allows.
     std::vector<const entry*> open{&wanted};
     while (!open.empty()) {
@@ -159,13 +115,16 @@ class sweep {
     // A copy, since rules add uses of their own.
     for (const auto uses = value.uses; const auto& [reader, which] : uses) {
       if (reader->number > result_.number) break;
-      const flow later = tape_.flows.at(key_for(*reader));
+      const flow& later = tape_.flows.at(key_for(*reader));
       const dependence& use = reader->inputs[which];
       total.is_read = total.is_read || later.is_read;
       if (later.gradient == nullptr || use.pull == nullptr) continue;
-      const taped* const share = use.pull(into_, use, *reader, *later.gradient);
+      const arrival g{*later.gradient, later.lengths != lengths_of(*later.gradient)};
+      const taped* const share = use.pull(into_, use, *reader, g);
       if (share == nullptr) continue;
       check_broadcasts(use.who, share->value.shape, value.value.shape);
+      total.lengths.insert(later.lengths.begin(), later.lengths.end());
+      total.lengths.merge(lengths_of(*share));
       total.gradient =
           accumulated(into_, total.gradient, as_gradient_of(into_, *share, value.value));
     }
@@ -187,13 +146,24 @@ bool is_view_of(const entry& view, const operand& target) {
   return false;
 }
 
+/// The memory that a view reads. That of a reshape that copies is the memory that it copies.
+array_ref memory_under(const builder& into, const entry& view) {
+  const entry* source = &view;
+  while (into[source->value.value].from != origin::input)
+    source = static_cast<const entry*>(source->inputs[0].input);
+  operand x = source->value;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    x.shape[axis] = ceil_div(x.shape[axis], x.map[axis].divisor);
+  return into.memory_of(x);
+}
+
 /// Throws if a gradient reaches the memory of `target` without passing through it.
-void check_no_other_way(builder& into, sweep& flows, const operand& target) {
-  if (into[target.value].from != origin::input) return;
-  const array_ref memory = into.memory_of(target);
+void check_no_other_way(builder& into, sweep& flows, const entry& place) {
+  const operand& target = place.value;
+  const array_ref memory = memory_under(into, place);
   for (const std::vector<const entry*> all = tape_of(into).memory; const entry* other : all) {
-    if (into[other->value.value].from != origin::input || same_elements(other->value, target) ||
-        is_view_of(*other, target) || !overlap(memory, into.memory_of(other->value)))
+    if (same_elements(other->value, target) || is_view_of(*other, target) ||
+        !overlap(memory, memory_under(into, *other)))
       continue;
     for (const auto uses = other->uses; const auto& [reader, which] : uses) {
       if (reader->is_memory || reader->inputs[which].pull == nullptr ||
@@ -236,6 +206,16 @@ const taped& as_dense(builder& into, const taped& g) {
   return add_to_tape(into, operand(g.value), std::array{dependence{&g, pass}});
 }
 
+const taped& screened(builder& into, const taped& x, const std::optional<operand>& reach) {
+  if (!reach) return x;
+  return add_to_tape(into, finite_beyond(into, x.value, *reach), std::array{dependence{&x, pass}});
+}
+
+const taped& also_reading(builder& into, const taped& g, const taped& result, const taped& seed) {
+  return add_to_tape(into, g.value,
+                     std::array{dependence{&g, pass}, dependence{&result}, dependence{&seed}});
+}
+
 const taped*& recorded_as(builder& into, const std::shared_ptr<const void>& identity, int order) {
   return tape_of(into).nodes[{identity, order}];
 }
@@ -251,7 +231,7 @@ const taped& gradient_by(builder& into, const operand& target, const taped& resu
   sweep flows(into, result, seed);
   flow total;
   for (const entry* each : places) {
-    const flow share = flows.at(*each);
+    const flow& share = flows.at(*each);
     total.is_read = total.is_read || share.is_read;
     if (share.gradient != nullptr)
       total.gradient = accumulated(into, total.gradient, *share.gradient);
@@ -261,7 +241,7 @@ const taped& gradient_by(builder& into, const operand& target, const taped& resu
          target.shape,
          "; pass a tensor or a view that it was built from, not a copy or a part of one");
   }
-  check_no_other_way(into, flows, target);
+  check_no_other_way(into, flows, *places.front());
   return total.gradient == nullptr ? add_to_tape(into, zeros_for(into, target))
                                    : as_dense(into, *total.gradient);
 }

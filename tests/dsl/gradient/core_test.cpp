@@ -20,10 +20,21 @@ TEST_CASE("the main pipeline has gradients, and NaN in its padding reaches none"
   auto gamma = reals({GENERATE(6, 2)}, 3), beta = reals({6}, 4);
   const tensor<int, 1> lengths({3}, {4, 0, 2});
   const int batch_axes = GENERATE(2, 1);
-  if (batch_axes == 2) x(1, 0, 0) = x(2, 3, 1) = NAN;
+  x(1, 0, 0) = NAN;
+  if (batch_axes == 2) x(2, 3, 1) = NAN;
   const auto y = gemm2(x, constant(w)) | group_norm(gamma, beta, {2, 1e-3, -1, batch_axes}) |
                  sequence_mask(lengths, {.value = 3, .axis = 1});
   check_gradients(y, x, w, gamma, beta);
+}
+
+TEST_CASE("weights for each group may lie side by side, and have no channels") {
+  const index_t channels = GENERATE(6, 0);
+  const auto x = reals({2, channels, 3}, 1);
+  const auto both = reals({4}, 2);
+  const tensor_view<const double, 1> gamma(both.data(), {2}), beta(both.data() + 2, {2});
+  const auto y = group_norm(x, gamma, beta, {2});
+  check_values(grad(sum(y), gamma), {0, 0});
+  check_values(grad(sum(y), beta), std::vector(2, 3 * static_cast<double>(channels)));
 }
 
 TEST_CASE("norms leave ragged padding out of their gradients") {

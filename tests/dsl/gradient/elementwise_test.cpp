@@ -26,6 +26,14 @@ TEST_CASE("kinks and branches not taken give the stated gradients") {
   check_values(slope(maximum(x, 0) + 10 * clamp(x, -1, 0)), {10, 10.5, 1});
   check_values(slope(x * stop_gradient(x)), {-1, 0, 2});
   check_values(slope(cast<double>(x > 0)), {0, 0, 0});
+  check_values(slope(grad(sum(x * 2), x)), {0, 0, 0});
+}
+
+TEST_CASE("NaN that wins gets the gradient, as in PyTorch") {
+  const vector x({3}, {-1, NAN, 2});
+  check_values(grad(sum(relu(x)), x), {0, 1, 1});
+  check_values(grad(sum(maximum(x, 0) + 10 * minimum(0, x)), x), {10, 11, 1});
+  check_values(grad(max(x), x), {0, 1, 0});
 }
 
 TEST_CASE("every use adds up: shared, broadcast, traced and through views") {
@@ -41,6 +49,9 @@ TEST_CASE("every use adds up: shared, broadcast, traced and through views") {
   CHECK_ERROR(eval(grad(sum(x), part)), "grad", "does not read", "[3, 2]");
   CHECK_ERROR(eval(grad(sum(x) + sum(part), part)), "grad", "shares memory", "[3, 4]");
   check_values(grad(sum(part) + sum(slice(x, 1, 0, 1)), part), std::vector<double>(6, 1));
+  const auto copied = reshape(transpose(x), {12});
+  CHECK_ERROR(eval(grad(sum(x) + sum(copied), copied)), "grad", "shares memory", "[3, 4]");
+  CHECK_ERROR(eval(grad(sum(part) + sum(copied), part)), "grad", "shares memory", "[12]");
   CHECK_ERROR(vjp(x, slice(x, 0, 0, 1), x), "vjp", "[1, 4]", "[3, 4]");
 }
 

@@ -7,6 +7,7 @@
 
 #include <weft/compile/lower.hpp>
 
+#include <weft/compile/reach.hpp>
 #include <weft/compile/tape.hpp>
 #include <weft/ops/gradient/parts.hpp>
 
@@ -177,17 +178,49 @@ auto share_of([[maybe_unused]] const E& op, [[maybe_unused]] const G& g,
   }
 }
 
-template <int Order, class E, std::size_t Slot>
-const taped* pull_slot(builder& into, const dependence& use, const taped& result,
-                       const taped& given) {
+/// The gradient by the variable in `Slot` of `op`, on the tape.
+template <int Order, std::size_t Slot, class E>
+const taped* apply_rule(builder& into, const E& op, const taped& result, const taped& given) {
   // A user's rule does not expect its statistics and scans to leave anything out.
   constexpr bool is_users = composite_node<E> && !requires { E::op_type::heeds_padding; };
   const gradient_variable<E> g(is_users ? as_dense(into, given) : given);
-  const auto share = share_of<Slot>(*static_cast<const E*>(use.state), g, variable_for<E>(result));
+  const auto share = share_of<Slot>(op, g, variable_for<E>(result));
   if constexpr (elementwise_node<E> && any_node<decltype(share)>) {
     return recorded<Order - 1>(into, cleared_like(share, g)).entry;
   } else {
     return recorded_share<Order - 1>(into, share);
+  }
+}
+
+template <class E>
+inline constexpr bool has_reaches = false;
+template <class Op, class... Children>
+inline constexpr bool has_reaches<node<Op, Children...>> =
+    requires(builder& into, const Op& op, const arrival& g, const Children&... operands) {
+      reaches_of(into, op, g, operands.entry->value...);
+    };
+
+template <class Op, class... Xs, std::size_t... K>
+node<Op, Xs...> screened_operands(builder& into, const node<Op, Xs...>& op, const reaches& all,
+                                  std::index_sequence<K...>) {
+  return {op.op(), Xs(screened(into, *op.template child<K>().entry, all[K]))...};
+}
+
+template <int Order, class E, std::size_t Slot>
+const taped* pull_slot(builder& into, const dependence& use, const taped& result,
+                       const arrival& g) {
+  const E& op = *static_cast<const E*>(use.state);
+  if constexpr (has_reaches<E>) {
+    const reaches all = hana::unpack(op.children(), [&](const auto&... xs) {
+      return reaches_of(into, op.op(), g, xs.entry->value...);
+    });
+    const E safe = screened_operands(into, op, all, std::make_index_sequence<slots_in<E>>{});
+    const taped* const share = apply_rule<Order, Slot>(into, safe, result, g.gradient);
+    // An operand's padding may hide NaN in the other one from all the results that count.
+    const bool is_padded = use.input->value.padding.rank() > 0;
+    return share != nullptr && is_padded ? &screened(into, *share, all[Slot]) : share;
+  } else {
+    return apply_rule<Order, Slot>(into, op, result, g.gradient);
   }
 }
 
@@ -231,10 +264,11 @@ void add_item(builder& into, const E& tree, const Item& item, dims& before,
     dependence use{recorded<Order>(into, item).entry, nullptr,
                    &kept(into, [&] { return state(tree.op(), before); })};
     if constexpr (is_active<Item>) {
-      use.pull = [](builder& graph, const dependence& own, const taped& y, const taped& g) {
+      use.pull = [](builder& graph, const dependence& own, const taped& y, const arrival& g) {
         const auto& [op, earlier] = *static_cast<const state*>(own.state);
-        return recorded_share<Order - 1>(graph, op.vjp(gradient_variable<E>(g), variable_for<E>(y),
-                                                       variable_for<Item>(*own.input), earlier));
+        return recorded_share<Order - 1>(
+            graph, op.vjp(gradient_variable<E>(g.gradient), variable_for<E>(y),
+                          variable_for<Item>(*own.input), earlier));
       };
     }
     uses.push_back(use);

@@ -4,13 +4,21 @@
 #include <weft/backend/abi/builder.hpp>
 #include <weft/expr/variable.hpp>
 
+#include <optional>
+
 namespace weft::detail {
+
+/// The gradient by a value, as that value's rule gets it.
+struct arrival {
+  const taped& gradient;
+  bool has_lost_padding;  ///< Some padding that it had on the way is now only zeros
+};
 
 /// One use of `input` in computing another value.
 struct dependence {
   /// The gradient by `input`, given that by `result`, or null. It need only broadcast with `input`.
   using rule = const taped*(builder& into, const dependence& use, const taped& result,
-                            const taped& g);
+                            const arrival& g);
 
   const taped* input;
   rule* pull = nullptr;  ///< Null if the input is only read
@@ -26,6 +34,13 @@ const taped& add_to_tape(builder& into, const padded_operand& value,
 
 /// A gradient whose padding has become zeros that count.
 const taped& as_dense(builder& into, const taped& g);
+
+/// `x`, with 0 for each NaN and infinity where `reach`, if there is one, is 0.
+const taped& screened(builder& into, const taped& x, const std::optional<operand>& reach);
+
+/// `g`, which counts as reading all that `result` and `seed` do. So where it is constant, its own
+/// gradient is 0 and not an error.
+const taped& also_reading(builder& into, const taped& g, const taped& result, const taped& seed);
 
 /// What a shared node was recorded as for gradients of this `order`; null until it is set.
 const taped*& recorded_as(builder& into, const std::shared_ptr<const void>& identity, int order);

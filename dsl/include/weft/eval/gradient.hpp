@@ -24,7 +24,9 @@ struct gradient_op {
     using namespace detail;
     const taped& result = *recorded<Order + 1>(into, tree.template child<1>()).entry;
     const taped& seed = *recorded<Order>(into, tree.template child<2>()).entry;
-    return gradient_by(into, detail::lower(into, tree.template child<0>()), result, seed);
+    const taped& slope =
+        gradient_by(into, detail::lower(into, tree.template child<0>()), result, seed);
+    return Order > 0 ? also_reading(into, slope, result, seed) : slope;
   }
 
   template <class E>

@@ -40,14 +40,14 @@ WEFT_VJP(round, (auto x), no_gradient)
 WEFT_OP(remainder, arithmetic, 16, (auto x, auto y), math::remainder(d, x, y), modulo(x, y))
 WEFT_VJP(remainder, (auto x, auto y), g, times(g, round((out - x) / y)))
 WEFT_OP(relu, arithmetic, 1, (auto x), hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x), larger(x, 0))
-WEFT_VJP(relu, (auto x), where(x > 0, g, 0))
+WEFT_VJP(relu, (auto x), where(x <= 0, 0, g))
 
 WEFT_OP(minimum, arithmetic, 1, (auto a, auto b), math::minimum(d, a, b), smaller(a, b),
         static constexpr bool takes_bounds = true;)
-WEFT_VJP(minimum, (auto a, auto b), where(a < b, g, where(a == b, g * 0.5, 0)), where(b < a, g, where(a == b, g * 0.5, 0)))
+WEFT_VJP(minimum, (auto a, auto b), where(a > b, 0, where(a == b, g * 0.5, g)), where(b > a, 0, where(a == b, g * 0.5, g)))
 WEFT_OP(maximum, arithmetic, 1, (auto a, auto b), math::maximum(d, a, b), larger(a, b),
         static constexpr bool takes_bounds = true;)
-WEFT_VJP(maximum, (auto a, auto b), where(a > b, g, where(a == b, g * 0.5, 0)), where(b > a, g, where(a == b, g * 0.5, 0)))
+WEFT_VJP(maximum, (auto a, auto b), where(a < b, 0, where(a == b, g * 0.5, g)), where(b < a, 0, where(a == b, g * 0.5, g)))
 WEFT_OP(clamp, arithmetic, 2, (auto x, auto low, auto high),
         math::minimum(d, math::maximum(d, x, low), high),
         smaller(larger(x, low), high),
@@ -127,6 +127,11 @@ WEFT_VJP(gelu_tanh, (auto x), times(g, gated_slope(x, sigmoid(x * (tanh_gate + 0
 WEFT_OP(chain, real, 2, (auto a, auto b), hn::IfThenZeroElse(hn::Eq(a, hn::Zero(d)), hn::Mul(a, b)),
         a == 0 ? 0 : a * b)
 WEFT_VJP(chain, (auto a, auto b), times(g, b), times(g, a))
+
+// Clears what is not finite where a gradient does not reach.
+WEFT_OP(screen, real, 3, (auto x, auto reach),
+        hn::IfThenElseZero(hn::Or(math::is_finite(d, x), hn::Gt(reach, hn::Zero(d))), x),
+        std::isfinite(x) || reach > 0 ? x : 0)
 
 // The last step of every norm.
 WEFT_OP(standardize, real, 2, (auto x, auto centre, auto scale, auto offset),

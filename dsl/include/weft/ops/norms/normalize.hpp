@@ -130,7 +130,8 @@ struct along_op : view_op<false> {
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& entries) const {
     dims widths(Rank, 1);
     widths[axis] = channels / std::max<index_t>(volume(entries.shape()), 1);
-    return reshape(summed_runs(g, widths), entries.shape());
+    const auto by_entries = [&] { return reshape(summed_runs(g, widths), entries.shape()); };
+    return either(channels > 0, by_entries, [] { return no_gradient; });
   }
 };
 
@@ -191,7 +192,8 @@ struct standard_op {
       return spread_over(summarized<summary::mean>(live_like(terms, x), groups), groups);
     };
     const auto scale = field_of(summarized<Kind>(x, groups, epsilon), field::scale, groups.widths);
-    return cleared_like((g - mean_of(g) - y * mean_of(g * y)) * scale, g, apart_in(groups));
+    const auto centred = g - mean_of(g) - times(mean_of(times(g, y)), y);
+    return cleared_like(times(centred, scale), g, apart_in(groups));
   }
 };
 

@@ -45,9 +45,9 @@ struct basic_softmax_op {
       return summarized<summary::sum>(live_like(terms, x), groups);
     };
     if constexpr (Log) {
-      return cleared_like(g - exp(y) * total(g), g, apart_in(groups));
+      return cleared_like(g - times(total(g), exp(y)), g, apart_in(groups));
     } else {
-      return cleared_like(y * (g - total(g * y)), g, apart_in(groups));
+      return cleared_like(times(g - total(times(g, y)), y), g, apart_in(groups));
     }
   }
 

@@ -82,8 +82,9 @@ struct builtin_statistic {
       const auto others = of_live(builtin_statistic<prod>{}, where(x == 0, 1, x));
       return times(g, where(x == 0, where(zeros == 1, others, 0), y / where(x == 0, 1, x)));
     } else {
-      return where(x == y,
-                   g / of_live(builtin_statistic<sum>{}, where(x == y, element_of<G>{1}, 0)), 0);
+      const auto wins = x == y || isnan(x);
+      return where(wins, g / of_live(builtin_statistic<sum>{}, where(wins, element_of<G>{1}, 0)),
+                   0);
     }
   }
 };

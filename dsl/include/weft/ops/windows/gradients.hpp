@@ -30,6 +30,11 @@ struct window_divisor {
   bool counts_padding;
 };
 
+/// Where the `count` results on an axis lie, for the filter turned round to slide over them.
+constexpr placement under_turned_filter(const window_axis& along, index_t count) {
+  return {count, along.extent + along.span() - 1, along.span() - 1 - along.before, along.stride};
+}
+
 inline namespace WEFT_BUILD {
 
 /// `x` with axis `from` moved to `to`.
@@ -62,11 +67,8 @@ inline std::span<const window_axis> own_axes(const window_grid& grid) {
 /// `g`, spread out by the stride, under the filters turned round.
 template <class W>
 auto conv_by_image(const auto& g, const W& w, const window_grid& grid, index_t groups) {
-  const auto spaced = placed_in_space(
-      g, grid.channels_last ? 1 : 2, own_axes(grid), [](const window_axis& along, index_t count) {
-        return placement{count, along.extent + along.span() - 1, along.span() - 1 - along.before,
-                         along.stride};
-      });
+  const auto spaced =
+      placed_in_space(g, grid.channels_last ? 1 : 2, own_axes(grid), under_turned_filter);
   shape_t<W::rank> shape = w.shape();
   const auto grouped = weft::reshape(w, {groups, shape[0] / groups, shape[1], grid.taps()});
   shape[0] = groups * std::exchange(shape[1], shape[0] / groups);

@@ -1,0 +1,82 @@
+// Fits, adds and screens gradients, with loops that the library compiles once.
+#include <weft/eval/eval.hpp>
+
+#include "eval/gradient_arithmetic.hpp"
+
+namespace weft::detail {
+namespace {
+
+template <class Op, class T>
+operand pairwise_in(builder& into, const operand& a, const operand& b) {
+  using pattern = real_work<Op, T, input<T, varying::freely>, input<T, varying::freely>>;
+  const auto& inputs = kept(into, [&] { return std::array{a, b}; });
+  loop_result& result =
+      kept(into, [&] { return loop_result{Op::name, &pattern_id<pattern>, inputs, a.type}; });
+  if (const operand* known = find_stored(into, result)) return *known;
+  add_loop(into, kernel_of<loop_of<apart, pattern>>(target_of(into)), a.shape, {&result, 1});
+  return result.value;
+}
+
+/// An elementwise op of two operands of one shape, both float or both double.
+template <class Op>
+operand pairwise(builder& into, const operand& a, const operand& b) {
+  return a.type == dtype::float32 ? pairwise_in<Op, float>(into, a, b)
+                                  : pairwise_in<Op, double>(into, a, b);
+}
+
+padded_operand with_shape(builder& into, const padded_operand& g, const dims& shape) {
+  const int extra = g.rank() - shape.rank();
+  grouping groups{dims(g.rank(), 1)};
+  for (int axis = 0; axis < g.rank(); ++axis) {
+    if (g.shape[axis] != 1 && (axis < extra || shape[axis - extra] == 1))
+      groups.widths[axis] = grouping::whole;
+  }
+  operand sum = g;
+  if (groups.widths != dims(g.rank(), 1))
+    sum = add_sum(into, g, groups, statistic_for(target_of(into), summary::sum, g.type));
+  while (sum.rank() > shape.rank()) sum = picked(sum, 0, 0);
+
+  padded_operand result = broadcast(sum, shape);
+  const auto stays = [&](int axis) {
+    return axis >= extra && g.shape[axis] == shape[axis - extra];
+  };
+  for (limit end : g.padding) {
+    if (!stays(end.axis) || (end.batch_axis >= 0 && !stays(end.batch_axis))) continue;
+    end.axis -= extra;
+    end.batch_axis -= end.batch_axis >= 0 ? extra : 0;
+    result.padding.push_back(end);
+  }
+  return result;
+}
+
+}  // namespace
+
+operand zeros_for(builder& into, const operand& x) {
+  constexpr double zero = 0;  // Its bits are those of a float's, too.
+  return broadcast(add_scalar(into, compute_type(x.type), &zero), x.shape);
+}
+
+padded_operand fitted(builder& into, padded_operand g, const operand& x) {
+  const auto is_spread = [](const axis_map& map) { return map.divisor > 1; };
+  if (std::ranges::any_of(g.map, is_spread))
+    static_cast<operand&>(g) = pairwise<add_op>(into, g, zeros_for(into, g));
+  return with_shape(into, add_conversion(into, g, compute_type(x.type)), x.shape);
+}
+
+padded_operand summed(builder& into, const padded_operand& a, const padded_operand& b) {
+  padded_operand sum = pairwise<add_op>(into, a, b);
+  for (const limit& end : a.padding) {
+    if (std::ranges::count(b.padding, end) > 0) sum.padding.push_back(end);
+  }
+  if (sum.padding.rank() > 0) static_cast<operand&>(sum) = add_mask(into, sum, 0);
+  return sum;
+}
+
+padded_operand finite_beyond(builder& into, padded_operand x, const operand& reach) {
+  const dtype stored = x.type;
+  static_cast<operand&>(x) = pairwise<screen_op>(
+      into, add_conversion(into, x, compute_type(stored)), fitted(into, reach, x));
+  return add_conversion(into, x, stored);
+}
+
+}  // namespace weft::detail
