@@ -14,10 +14,7 @@ auto batch_norm_of(const recorded_case<T>& each, const Settings&... settings) {
 
 TEMPLATE_TEST_CASE("gemm2 agrees with MXNet", "", float, double) {
   replay_all<TestType>("gemm2", [](recorded_case<TestType>& each, const options& mode) {
-    const gemm2_params p{.transpose_a = each.template parameter<bool>("transpose_a"),
-                         .transpose_b = each.template parameter<bool>("transpose_b"),
-                         .alpha = each.template parameter<double>("alpha"),
-                         .axis = each.template parameter<int>("axis")};
+    const gemm2_params p = gemm2_params_in(each);
     const auto multiply = [&]<class A>(const A& a) {
       each.compare("out", eval(mode, gemm2(a, each.template input<A::rank>("b"), p)));
     };
@@ -31,8 +28,7 @@ TEMPLATE_TEST_CASE("gemm2 agrees with MXNet", "", float, double) {
 
 TEMPLATE_TEST_CASE("group_norm agrees with MXNet", "", float, double) {
   replay_all<TestType>("group_norm", [](recorded_case<TestType>& each, const options& mode) {
-    const group_norm_params p{.num_groups = each.template parameter<int>("num_groups"),
-                              .eps = each.template parameter<double>("eps")};
+    const group_norm_params p = group_norm_params_in(each);
     const auto [out, centre, spread] = eval(
         mode, group_norm(each.x(), each.input("gamma"), each.input("beta"), p, output_mean_var));
     each.compare("out", out);
@@ -43,10 +39,7 @@ TEMPLATE_TEST_CASE("group_norm agrees with MXNet", "", float, double) {
 
 TEMPLATE_TEST_CASE("sequence_mask agrees with MXNet", "", float, double) {
   replay_all<TestType>("sequence_mask", [](recorded_case<TestType>& each, const options& mode) {
-    const sequence_mask_params p{
-        .use_sequence_length = each.template parameter<bool>("use_sequence_length"),
-        .value = each.template parameter<double>("value"),
-        .axis = each.template parameter<int>("axis")};
+    const sequence_mask_params p = sequence_mask_params_in(each);
     each.compare("out", eval(mode, sequence_mask(each.x(), each.input("lengths"), p)));
   });
 }

@@ -42,7 +42,16 @@ class recorded_case {
     return values.reshaped(std::array{values.size()}).template as<Element, 1>();
   }
 
-  const registers& tensors() const { return tensors_; }
+  template <std::size_t Rank>
+  tensor_view<const std::int64_t, Rank> integers(std::string_view name) const {
+    return tensors_.get<std::int64_t, Rank>(name);
+  }
+
+  spatial pair(std::string_view name) const {
+    const auto numbers = flat<index_t>(name);
+    return {numbers(0), numbers(1)};
+  }
+
   std::size_t rank() const { return tensors_.at("x").rank(); }
 
   /// The main input with unit axes added at the end, so that each op is compiled for one rank.
@@ -71,6 +80,40 @@ class recorded_case {
   registers tensors_;
   double largest_error_ = 0;
 };
+
+gemm2_params gemm2_params_in(const auto& each) {
+  return {.transpose_a = each.template parameter<bool>("transpose_a"),
+          .transpose_b = each.template parameter<bool>("transpose_b"),
+          .alpha = each.template parameter<double>("alpha"),
+          .axis = each.template parameter<int>("axis")};
+}
+
+group_norm_params group_norm_params_in(const auto& each) {
+  return {.num_groups = each.template parameter<int>("num_groups"),
+          .eps = each.template parameter<double>("eps")};
+}
+
+sequence_mask_params sequence_mask_params_in(const auto& each) {
+  return {.use_sequence_length = each.template parameter<bool>("use_sequence_length"),
+          .value = each.template parameter<double>("value"),
+          .axis = each.template parameter<int>("axis")};
+}
+
+conv_params conv_params_in(const auto& each) {
+  return {.stride = each.pair("stride"),
+          .padding = each.pair("padding"),
+          .dilation = each.pair("dilation"),
+          .groups = each.template parameter<int>("groups")};
+}
+
+/// Without the dilation, which PyTorch's average does not take.
+pool_params pool_params_in(const auto& each) {
+  return {.kernel = each.pair("kernel"),
+          .stride = each.pair("stride"),
+          .padding = each.pair("padding"),
+          .ceil_mode = each.template parameter<bool>("ceil_mode"),
+          .count_padding = each.template parameter<bool>("count_padding")};
+}
 
 /// Calls `replay(case, mode)` for each of the op's cases of type `T`, and prints the largest error.
 template <class T, class Replay>

@@ -19,6 +19,7 @@ class Draw:
     def __init__(self, seed: int, op: int, index: int, largest: int) -> None:
         self.random = np.random.default_rng([seed, op, index])
         self.dtype = np.dtype(["float32", "float64"][index % 2])
+        self.index = index
         self.largest = largest
 
     def integer(self, low: int, high: int) -> int:
@@ -41,7 +42,7 @@ class Draw:
         return self.random.uniform(low, high, shape).astype(self.dtype)
 
 
-def record(ops: Sequence[Callable[[Draw], Case]], description: str | None) -> None:
+def record(ops: Sequence[Callable[[Draw], Case]], description: str | None, within: str = "") -> None:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -53,7 +54,7 @@ def record(ops: Sequence[Callable[[Draw], Case]], description: str | None) -> No
     arguments = parser.parse_args()
 
     for number, op in enumerate(ops):
-        folder = arguments.folder / op.__name__
+        folder = arguments.folder / within / op.__name__
         folder.mkdir(parents=True, exist_ok=True)
         for index in range(arguments.count):
             case = op(Draw(arguments.seed, number, index, arguments.largest))

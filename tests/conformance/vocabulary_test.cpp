@@ -8,22 +8,9 @@ namespace {
 
 using recorded = recorded_case<float>;
 
-spatial pair_in(const recorded& each, std::string_view name) {
-  const auto numbers = each.flat<index_t>(name);
-  return {numbers(0), numbers(1)};
-}
-
-template <std::size_t Rank>
-auto integers_in(const recorded& each, std::string_view name) {
-  return each.tensors().get<std::int64_t, Rank>(name);
-}
-
 TEST_CASE("conv agrees with PyTorch in both layouts") {
   replay_all<float>("conv", [](recorded& each, const options& mode) {
-    conv_params p{.stride = pair_in(each, "stride"),
-                  .padding = pair_in(each, "padding"),
-                  .dilation = pair_in(each, "dilation"),
-                  .groups = each.parameter<int>("groups")};
+    conv_params p = conv_params_in(each);
     each.compare("out", eval(mode, conv(each.x(), each.input<4>("w"), p)));
     p.axis = -1;
     const tensor<float, 4> last = transpose(each.x(), {0, 2, 3, 1});
@@ -33,13 +20,9 @@ TEST_CASE("conv agrees with PyTorch in both layouts") {
 
 TEST_CASE("pooling agrees with PyTorch") {
   replay_all<float>("pooling", [](recorded& each, const options& mode) {
-    pool_params p{.kernel = pair_in(each, "kernel"),
-                  .stride = pair_in(each, "stride"),
-                  .padding = pair_in(each, "padding"),
-                  .ceil_mode = each.parameter<bool>("ceil_mode"),
-                  .count_padding = each.parameter<bool>("count_padding")};
+    pool_params p = pool_params_in(each);
     each.compare("average", eval(mode, average_pool(each.x(), p)));
-    p.dilation = pair_in(each, "dilation");
+    p.dilation = each.pair("dilation");
     each.compare("max", eval(mode, max_pool(each.x(), p)));
   });
 }
@@ -70,9 +53,9 @@ TEST_CASE("padding, joining and indexing agree with NumPy and PyTorch") {
                                                 each.parameter<int>("after"), {.mode = way})));
     }
     each.compare("scatter_add",
-                 eval(mode, scatter_add(x, integers_in<1>(each, "rows"), updates, {axis})));
+                 eval(mode, scatter_add(x, each.integers<1>("rows"), updates, {axis})));
     each.compare("take_along_axis",
-                 eval(mode, take_along_axis(x, integers_in<3>(each, "entries"), {axis})));
+                 eval(mode, take_along_axis(x, each.integers<3>("entries"), {axis})));
     each.compare("concat", eval(mode, concat(x, updates, x, axis)));
     each.compare("stack", eval(mode, stack(x, -x, x, axis)));
   });
@@ -83,7 +66,7 @@ TEST_CASE("einsum agrees with NumPy, and cross_entropy with PyTorch") {
     const auto x = each.input<3>("x"), y = each.input<3>("y");
     each.compare("scores", eval(mode, einsum<"...qd,...kd">(x, y)));
     each.compare("triple", eval(mode, einsum<"bqd,bkd,bke->eq">(x, y, y)));
-    each.compare("cross_entropy", eval(mode, cross_entropy(x, integers_in<2>(each, "labels"))));
+    each.compare("cross_entropy", eval(mode, cross_entropy(x, each.integers<2>("labels"))));
   });
 }
 
