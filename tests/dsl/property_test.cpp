@@ -9,11 +9,6 @@ namespace {
 // Some 170 float roundings, relative to the largest value anywhere in the tree.
 constexpr double tolerance = 2e-5;
 
-bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
-  const auto bits = [](float x) { return std::bit_cast<std::uint32_t>(x); };
-  return std::ranges::equal(a, b, {}, bits, bits);
-}
-
 /// Knows what all of a case's memory should hold after its sinks have run: their results, and
 /// everything else as it was.
 class trial {

@@ -81,6 +81,11 @@ void for_each_index(const shape3& shape, const Visit& visit) {
   }
 }
 
+inline bool same_bits(std::span<const float> a, std::span<const float> b) {
+  const auto bits = [](float x) { return std::bit_cast<std::uint32_t>(x); };
+  return std::ranges::equal(a, b, {}, bits, bits);
+}
+
 /// Floats that end, or else begin, at a page that faults when touched.
 class guarded_block {
  public:

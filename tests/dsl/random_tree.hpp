@@ -11,32 +11,47 @@ namespace weft::test {
 template <class T, std::size_t Rank>
 struct hidden_op {
   static constexpr std::string_view name = "hidden";
-  std::function<detail::operand(detail::builder&)> lower_inner;
+  static constexpr bool lowers_its_children = true;
+  std::function<const detail::operand&(detail::builder&)> lower_inner;
+  std::function<const detail::taped&(detail::builder&)> record_inner;
   tensor<double, Rank> expected;
 
   layout<T, Rank> infer() const { return {expected.shape()}; }
-  detail::operand lower(const detail::lowering& context) const { return lower_inner(context.into); }
+
+  const detail::operand& lower_tree(detail::builder& into, const auto& /*tree*/) const {
+    return lower_inner(into);
+  }
+
+  template <int Order>
+    requires(Order == 1)
+  const detail::taped& record_tree(detail::builder& into, const auto& /*tree*/) const {
+    return record_inner(into);
+  }
 
   friend detail::plain::array define(const hidden_op& op, const detail::plain::outcome& result) {
     return {result.shape, values_of(op.expected)};
   }
 };
 
+}  // namespace weft::test
+
+template <std::size_t Rank>
+inline constexpr bool weft::detail::is_active<weft::node<weft::test::hidden_op<float, Rank>>> =
+    true;
+
+namespace weft::test {
+
 using tree = node<hidden_op<float, 3>>;
 using positions = node<hidden_op<index_t, 1>>;
 
-template <expression E>
-auto hide(const E& inner) {
-  const auto lower = [held = detail::hold(inner)](detail::builder& stages) {
-    return detail::lower(stages, held);
-  };
-  return make_node(hidden_op<element_of<E>, E::rank>{lower, reference(inner)});
-}
-
-/// Steps are smooth and keep values near 1, so that rounding errors stay small through any chain.
+/// Steps are continuous and keep values near 1, so that rounding errors stay small through any
+/// chain. `ForGradients` leaves out kinks and roundings, which would spoil central differences.
+template <bool ForGradients = false>
 class tree_grower {
  public:
-  tree_grower(dice& random, random_memory& memory) : random_(random), memory_(memory) {
+  /// The reference sees each of the `inputs` moved by `nudge` times its `direction`.
+  tree_grower(dice& random, random_memory& memory, double nudge = 0)
+      : random_(random), memory_(memory), nudge_(nudge) {
     // A few extents for the whole case make shapes meet, and so values get shared.
     for (index_t& each : palette_) each = random.between(1, random.among({3, 9, 9, 20, 70}));
     if (random.one_in(12)) palette_[0] = 0;
@@ -64,7 +79,12 @@ class tree_grower {
         &tree_grower::masked,      &tree_grower::product,     &tree_grower::product,
         &tree_grower::reduced,     &tree_grower::grouped,     &tree_grower::normalized,
         &tree_grower::triangular,  &tree_grower::layered};
-    const tree result = depth <= 0 ? leaf(shape) : (this->*random_.among(steps))(shape, depth - 1);
+    auto step = depth <= 0 ? &tree_grower::leaf : random_.among(steps);
+    if constexpr (ForGradients) {
+      if (depth > 0 && random_.one_in(6))
+        step = random_.among({&tree_grower::scanned, &tree_grower::convolved});
+    }
+    const tree result = (this->*step)(shape, depth - 1);
     for (const double each : result.op().expected) largest = std::max(largest, std::abs(each));
     return grown_.emplace_back(result);
   }
@@ -76,11 +96,31 @@ class tree_grower {
     }
   }
 
+  std::vector<double> direction(std::size_t input) const {
+    return random_values(inputs[input].size(), static_cast<unsigned>(input), -1, 1);
+  }
+
   double largest = 1;  ///< The greatest magnitude anywhere in the trees
+  std::vector<view3> inputs;
 
  private:
   // Above the largest cell of a statistic, and small enough for the reference.
   static constexpr index_t most_elements = 20000;
+
+  template <expression E>
+  static auto hidden(const E& inner) {
+    using namespace detail;
+    hidden_op<element_of<E>, E::rank> op{{}, {}, reference(inner)};
+    op.lower_inner = [held = hold(inner)](builder& into) -> auto& { return lower(into, held); };
+    if constexpr (ForGradients && real_element<element_of<E>>) {
+      op.record_inner = [held = hold(inner)](builder& into) -> auto& {
+        return *recorded<1>(into, held).entry;
+      };
+    }
+    return op;
+  }
+
+  static auto hide(const auto& inner) { return make_node(hidden(inner)); }
 
   shape3 redrawn(shape3 shape, index_t axis) {
     on(shape, axis) = 1;
@@ -147,7 +187,14 @@ class tree_grower {
     return transpose(tensor<float, 3>(memory_.input(stored)), order);
   }
 
-  tree leaf(const shape3& shape) {
+  tree fresh_input(const shape3& shape) {
+    auto op = hidden(inputs.emplace_back(memory_.input(shape)));
+    for (auto value = op.expected.begin(); const double each : direction(inputs.size() - 1))
+      *value++ += nudge_ * each;
+    return make_node(op);
+  }
+
+  tree leaf(const shape3& shape, int /*depth*/ = 0) {
     const auto ramp = [](index_t i, index_t j, index_t k) {
       return static_cast<float>((i * 7 + j * 3 + k) % 16) / 8 - 1;
     };
@@ -156,19 +203,22 @@ class tree_grower {
       case 1: return hide(cast<float>(tensor<float16, 3>(memory_.input(shape))));
       case 2:
       case 3: return hide(constant(unshared(shape)));
-      default: return hide(memory_.input(shape));
+      default: return fresh_input(shape);
     }
   }
 
   tree elementwise(const shape3& shape, int depth) {
     const tree x = grow(shape, depth);
     const tree y = beside(shape, depth);
-    switch (random_.between(0, 4)) {
-      case 0: return hide(x * sigmoid(x));
-      case 1: return hide(relu(y) * 0.5 + x);
-      case 2: return hide(x - mean(x, axes(any_axis()), keepdims));
-      case 3: return hide(where(all_finite(y), x / cast<float>(1 + global_norm(x, y)), 0));
-      default: return hide(x - y);
+    const int choice = random_.between(0, 4);
+    if (choice == 0) return hide(x * sigmoid(x));
+    if (choice == 2) return hide(x - mean(x, axes(any_axis()), keepdims));
+    if (choice == 4) return hide(x - y);
+    if constexpr (ForGradients) {
+      return hide(x * sigmoid(y));
+    } else {
+      if (choice == 1) return hide(relu(y) * 0.5 + x);
+      return hide(where(all_finite(y), x / cast<float>(1 + global_norm(x, y)), 0));
     }
   }
 
@@ -312,8 +362,29 @@ class tree_grower {
     return random_.one_in(2) ? y : hide(x - y);
   }
 
+  tree scanned(const shape3& shape, int depth) {
+    const tree terms = grow(shape, depth);
+    const tree factors = hide(sigmoid(beside(shape, depth)));
+    const scan_params parameters{any_axis(), random_.one_in(2), random_.one_in(2)};
+    return maybe_ragged(terms,
+                        [&](const auto& x) { return hide(linear_scan(factors, x, parameters)); });
+  }
+
+  tree convolved(const shape3& shape, int depth) {
+    const int axis = random_.among({1, 2}), taps = random_.between(1, 3);
+    const int stride = random_.between(1, 2), before = random_.between(0, taps - 1);
+    if (shape[1] == 0 || shape[2] == 0 || on(shape, axis) > 70) return grow(shape, depth);
+    shape3 from = shape;
+    on(from, axis) = random_.between(1, 3);
+    on(from, 3 - axis) *= stride;
+    const tree x = grow(from, depth);
+    const tree w = grow({on(shape, axis), on(from, axis), taps}, 0);
+    return hide(conv(x, w, {stride, before, taps - 1 - before, 1, 1, axis == 1 ? 1 : -1}));
+  }
+
   dice& random_;
   random_memory& memory_;
+  double nudge_;
   std::array<index_t, 4> palette_{};
   std::vector<tree> grown_;
   std::vector<positions> lengths_;
