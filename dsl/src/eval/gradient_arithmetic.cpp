@@ -6,22 +6,26 @@
 namespace weft::detail {
 namespace {
 
-template <class Op, class T>
-operand pairwise_in(builder& into, const operand& a, const operand& b) {
-  using pattern = real_work<Op, T, input<T, varying::freely>, input<T, varying::freely>>;
-  const auto& inputs = kept(into, [&] { return std::array{a, b}; });
+template <class T, class /*Operand*/>
+using free_input = input<T, varying::freely>;
+
+template <class Op, class T, class... Operands>
+operand applied_in(builder& into, const Operands&... operands) {
+  using pattern = real_work<Op, T, free_input<T, Operands>...>;
+  const auto& inputs = kept(into, [&] { return std::array{operands...}; });
   loop_result& result =
-      kept(into, [&] { return loop_result{Op::name, &pattern_id<pattern>, inputs, a.type}; });
+      kept(into, [&] { return loop_result{Op::name, &pattern_id<pattern>, inputs, dtype_of<T>}; });
   if (const operand* known = find_stored(into, result)) return *known;
-  add_loop(into, kernel_of<loop_of<apart, pattern>>(target_of(into)), a.shape, {&result, 1});
+  add_loop(into, kernel_of<loop_of<apart, pattern>>(target_of(into)), inputs[0].shape,
+           {&result, 1});
   return result.value;
 }
 
-/// An elementwise op of two operands of one shape, both float or both double.
+/// An elementwise op of operands of one shape, all float or all double.
 template <class Op>
-operand pairwise(builder& into, const operand& a, const operand& b) {
-  return a.type == dtype::float32 ? pairwise_in<Op, float>(into, a, b)
-                                  : pairwise_in<Op, double>(into, a, b);
+operand apply_op(builder& into, const operand& first, const auto&... rest) {
+  return first.type == dtype::float32 ? applied_in<Op, float>(into, first, operand(rest)...)
+                                      : applied_in<Op, double>(into, first, operand(rest)...);
 }
 
 padded_operand with_shape(builder& into, const padded_operand& g, const dims& shape) {
@@ -59,12 +63,12 @@ operand zeros_for(builder& into, const operand& x) {
 padded_operand fitted(builder& into, padded_operand g, const operand& x) {
   const auto is_spread = [](const axis_map& map) { return map.divisor > 1; };
   if (std::ranges::any_of(g.map, is_spread))
-    static_cast<operand&>(g) = pairwise<add_op>(into, g, zeros_for(into, g));
+    static_cast<operand&>(g) = apply_op<add_op>(into, g, zeros_for(into, g));
   return with_shape(into, add_conversion(into, g, compute_type(x.type)), x.shape);
 }
 
 padded_operand summed(builder& into, const padded_operand& a, const padded_operand& b) {
-  padded_operand sum = pairwise<add_op>(into, a, b);
+  padded_operand sum = apply_op<add_op>(into, a, b);
   for (const limit& end : a.padding) {
     if (std::ranges::count(b.padding, end) > 0) sum.padding.push_back(end);
   }
@@ -72,9 +76,11 @@ padded_operand summed(builder& into, const padded_operand& a, const padded_opera
   return sum;
 }
 
+operand magnitudes(builder& into, const operand& g) { return apply_op<abs_op>(into, g); }
+
 padded_operand finite_beyond(builder& into, padded_operand x, const operand& reach) {
   const dtype stored = x.type;
-  static_cast<operand&>(x) = pairwise<screen_op>(
+  static_cast<operand&>(x) = apply_op<screen_op>(
       into, add_conversion(into, x, compute_type(stored)), fitted(into, reach, x));
   return add_conversion(into, x, stored);
 }

@@ -15,6 +15,8 @@ padded_operand fitted(builder& into, padded_operand g, const operand& x);
 /// The sum of two gradients of one type and shape. It has padding where both have.
 padded_operand summed(builder& into, const padded_operand& a, const padded_operand& b);
 
+operand magnitudes(builder& into, const operand& g);
+
 /// `x`, with 0 for each NaN and infinity where `reach`, which broadcasts with it, is 0.
 padded_operand finite_beyond(builder& into, padded_operand x, const operand& reach);
 

@@ -1,6 +1,8 @@
 // Works out from the zeros of a gradient which elements of an op's operands it reaches.
 #include <weft/compile/reach.hpp>
 
+#include "eval/gradient_arithmetic.hpp"
+
 #include <weft/ops/windows/gradients.hpp>
 
 namespace weft::detail {
@@ -11,20 +13,19 @@ bool has_padding(const arrival& g) {
   return volume(value.shape) > 0 && (g.has_lost_padding || value.padding.rank() > 0);
 }
 
-/// A float for each line of `g` along `axis`, which is 0 if the whole line is.
-operand any_along(builder& into, const padded_operand& g, int axis) {
+/// A number for each line of `g` along `axis`, which is 0 if the whole line is.
+operand any_along(builder& into, const operand& g, int axis) {
   grouping lines{dims(g.rank(), 1)};
   lines.widths[axis] = grouping::whole;
-  const statistic any = statistic_for(target_of(into), summary::any, g.type);
-  return add_conversion(into, add_statistic(into, g, lines, any), dtype::float32);
+  return add_statistic(into, magnitudes(into, g), lines,
+                       statistic_for(target_of(into), summary::sum, g.type));
 }
 
 /// A step of a scan reaches the results from its own on.
 std::optional<operand> reach_of_steps(builder& into, const scan_params& parameters,
                                       const arrival& g) {
   if (!has_padding(g)) return std::nullopt;
-  const operand marks =
-      add_conversion(into, add_conversion(into, g.gradient.value, dtype::boolean), dtype::float32);
+  const operand marks = magnitudes(into, g.gradient.value);
   const int axis = checked_axis({}, parameters.axis, static_cast<std::size_t>(marks.rank()));
   return add_scan(into, marks, marks,
                   {scan_rule::sum, axis, parameters.exclusive, !parameters.reverse}, statistic_for,
