@@ -101,3 +101,12 @@ WEFT_BUILDS auto operator|(const adaptor<First>& first, const adaptor<Second>& s
   }                                                                           \
   void function(::weft::detail::uncalled);                                    \
   WEFT_DEFAULT_PARAMETERS(function, parameters, 1)
+
+/// Declares the other forms of a function of two operands and `parameters`: its adaptor, and both
+/// with the parameters left out.
+#define WEFT_BINARY_FORMS(function, parameters)                                      \
+  template <class Second, ::weft::detail::given<parameters> Parameters = parameters> \
+  WEFT_BUILDS auto function(const Second& second, const Parameters& given) {         \
+    return WEFT_ADAPT(function, second, given);                                      \
+  }                                                                                  \
+  WEFT_DEFAULT_PARAMETERS(function, parameters, 2)

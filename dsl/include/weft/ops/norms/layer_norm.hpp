@@ -112,12 +112,7 @@ WEFT_BUILDS auto rms_norm(const X& x, const Gamma& gamma, const Parameters& para
                    detail::hold_as<detail::real_t<X>>("rms_norm", gamma));
 }
 
-template <class Gamma, detail::given<layer_norm_params> Parameters = layer_norm_params>
-WEFT_BUILDS auto rms_norm(const Gamma& gamma, const Parameters& parameters) {
-  return WEFT_ADAPT(rms_norm, gamma, parameters);
-}
-
-WEFT_DEFAULT_PARAMETERS(rms_norm, layer_norm_params, 2)
+WEFT_BINARY_FORMS(rms_norm, layer_norm_params)
 
 }  // namespace WEFT_BUILD
 }  // namespace weft

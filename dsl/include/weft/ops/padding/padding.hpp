@@ -172,12 +172,7 @@ WEFT_BUILDS auto sequence_mask(const X& x, const Lengths& lengths, const Paramet
   return make_node(detail::op_with<sequence_mask_op>(parameters), x, lengths);
 }
 
-template <class Lengths, detail::given<sequence_mask_params> Parameters = sequence_mask_params>
-WEFT_BUILDS auto sequence_mask(const Lengths& lengths, const Parameters& parameters) {
-  return WEFT_ADAPT(sequence_mask, lengths, parameters);
-}
-
-WEFT_DEFAULT_PARAMETERS(sequence_mask, sequence_mask_params, 2)
+WEFT_BINARY_FORMS(sequence_mask, sequence_mask_params)
 
 /// Tells the statistic or `gemm2` that takes it to leave padding out. Nests, once for each axis.
 template <detail::subject X, class Lengths, detail::given<int> Axis>

@@ -66,12 +66,7 @@ WEFT_BUILDS auto cross_entropy(const Logits& logits, const Labels& labels,
   return make_node(detail::op_with<cross_entropy_op>(parameters), logits, labels);
 }
 
-template <class Labels, detail::given<cross_entropy_params> Parameters = cross_entropy_params>
-WEFT_BUILDS auto cross_entropy(const Labels& labels, const Parameters& parameters) {
-  return WEFT_ADAPT(cross_entropy, labels, parameters);
-}
-
-WEFT_DEFAULT_PARAMETERS(cross_entropy, cross_entropy_params, 2)
+WEFT_BINARY_FORMS(cross_entropy, cross_entropy_params)
 
 }  // namespace WEFT_BUILD
 }  // namespace weft

@@ -171,12 +171,7 @@ WEFT_BUILDS auto take_along_axis(const X& x, const Indices& indices, const Param
   return make_node(detail::op_with<take_along_axis_op>(parameters), x, indices);
 }
 
-template <class Indices, detail::given<take_along_axis_params> Parameters = take_along_axis_params>
-WEFT_BUILDS auto take_along_axis(const Indices& indices, const Parameters& parameters) {
-  return WEFT_ADAPT(take_along_axis, indices, parameters);
-}
-
-WEFT_DEFAULT_PARAMETERS(take_along_axis, take_along_axis_params, 2)
+WEFT_BINARY_FORMS(take_along_axis, take_along_axis_params)
 
 /// `base`, with `updates` added where `gather(base, indices)` would read. They broadcast to that
 /// shape, and may be a number. Repeated indices add up in order. A bad one throws.
