@@ -25,6 +25,10 @@
 
 #include <functional>
 
+namespace weft {
+struct gradient_op;
+}
+
 namespace weft::detail::plain {
 
 /// The shape and element type that a node says its result has.
@@ -32,6 +36,14 @@ struct outcome {
   indices shape;
   dtype type;
 };
+
+template <std::same_as<gradient_op> Op>
+array define(const Op&, const outcome&, const array&, const array&, const array&) {
+  static_assert(!std::same_as<Op, gradient_op>,
+                "weft::reference: it does not take a gradient; take central differences of the "
+                "reference of the loss.");
+  return {};
+}
 
 // Ops that move elements about. (rearrange.cpp)
 
