@@ -26,6 +26,8 @@ TEST_CASE("kinks and branches not taken give the stated gradients") {
   check_values(slope(maximum(x, 0) + 10 * clamp(x, -1, 0)), {10, 10.5, 1});
   check_values(slope(x * stop_gradient(x)), {-1, 0, 2});
   check_values(slope(cast<double>(x > 0)), {0, 0, 0});
+  check_values(slope(sqrt(x)), {NAN, INFINITY, std::sqrt(0.125)});
+  check_values(slope(pow(x, 0) + pow(0, x)), {0, 0, 0});
   check_values(slope(grad(sum(x * 2), x)), {0, 0, 0});
 }
 
