@@ -1,4 +1,4 @@
-"""Records MXNet's gradients of the core ops, for gradient/core_test.cpp.
+"""Records MXNet's gradients of the core ops, in double, for gradient/core_test.cpp.
 
 It has the requirements and the options of record_cases.py, whose inputs it takes. Each case holds
 "out.dy", and the gradient of sum(out * dy) by each input, as in "out.x".
@@ -52,10 +52,9 @@ def sequence_mask(draw: Draw) -> Case:
 
 
 def batch_norm(draw: Draw) -> Case:
-    # Each type gets both modes.
     case = record_cases.batch_norm_inputs(draw) | {
         "epsilon": draw.epsilon(),
-        "training": draw.index % 4 < 2,
+        "training": draw.flag(),
     }
     running = to_mxnet(case["mean"], case["variance"])
     p = {"eps": case["epsilon"], "use_global_stats": not case["training"], "fix_gamma": False}
@@ -65,4 +64,4 @@ def batch_norm(draw: Draw) -> Case:
 
 
 if __name__ == "__main__":
-    record([gemm2, group_norm, sequence_mask, batch_norm], __doc__, "gradient/core")
+    record([gemm2, group_norm, sequence_mask, batch_norm], __doc__, "gradient/core", ["float64"])

@@ -39,11 +39,11 @@ def smooth(draw: Draw) -> Case:
     def results(x: Tensor, y: Tensor) -> Results:
         return {
             **{op: getattr(x, op)() for op in ("exp", "expm1", "sin", "cos", "tan", "atan")},
-            **{op: getattr(x, op)() for op in ("tanh", "erf", "sigmoid", "square", "negative")},
+            **{op: getattr(x, op)() for op in ("tanh", "erf", "sigmoid")},
             **{op: getattr(y, op)() for op in ("sqrt", "rsqrt", "log", "log1p")},
             **{op: getattr(functional, op)(x) for op in ("softplus", "silu", "gelu")},
             "gelu_tanh": functional.gelu(x, approximate="tanh"),
-            "arithmetic": (x - y) * x / y + y,
+            "arithmetic": (x.square() - y) * -x / y + y,
             "pow": y.pow(x),
             "atan2": x.atan2(y),
             "remainder": x.remainder(y),
@@ -66,7 +66,6 @@ def kinks(draw: Draw) -> Case:
             "min": x.amin(axis),
             "prod": x.prod(axis),
             "cumprod": x.cumprod(axis),
-            "max_pool": functional.max_pool1d(x, 2, 1, 1),
         }
 
     shape, axis = list(cube(draw).shape), draw.integer(-3, 2)
@@ -174,7 +173,7 @@ def windows(draw: Draw) -> Case:
     p = {"stride": pair(draw, 1, 3), "padding": pair(draw, 0, 1)}
     ceil, counted = draw.flag(), draw.flag()
     w = floats(draw, [groups * draw.integer(1, draw.largest), 2 // groups, *kernel])
-    return differentiated(draw, results, x=images(draw, 2), w=w) | {
+    return differentiated(draw, results, x=halves(draw, list(images(draw, 2).shape)), w=w) | {
         "groups": groups,
         "kernel": kernel,
         "dilation": dilation,

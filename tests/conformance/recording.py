@@ -14,12 +14,11 @@ Case = dict[str, Any]
 
 
 class Draw:
-    """The random choices of one case. Float and double take turns."""
+    """The random choices of one case. The types take turns."""
 
-    def __init__(self, seed: int, op: int, index: int, largest: int) -> None:
+    def __init__(self, seed: int, op: int, index: int, largest: int, types: Sequence[str]) -> None:
         self.random = np.random.default_rng([seed, op, index])
-        self.dtype = np.dtype(["float32", "float64"][index % 2])
-        self.index = index
+        self.dtype = np.dtype(types[index % len(types)])
         self.largest = largest
 
     def integer(self, low: int, high: int) -> int:
@@ -42,7 +41,12 @@ class Draw:
         return self.random.uniform(low, high, shape).astype(self.dtype)
 
 
-def record(ops: Sequence[Callable[[Draw], Case]], description: str | None, within: str = "") -> None:
+def record(
+    ops: Sequence[Callable[[Draw], Case]],
+    description: str | None,
+    within: str = "",
+    types: Sequence[str] = ("float32", "float64"),
+) -> None:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -57,6 +61,6 @@ def record(ops: Sequence[Callable[[Draw], Case]], description: str | None, withi
         folder = arguments.folder / within / op.__name__
         folder.mkdir(parents=True, exist_ok=True)
         for index in range(arguments.count):
-            case = op(Draw(arguments.seed, number, index, arguments.largest))
+            case = op(Draw(arguments.seed, number, index, arguments.largest, types))
             tensors = {name: np.array(value, order="C") for name, value in case.items()}
             safetensors.numpy.save_file(tensors, folder / f"{index}.safetensors")

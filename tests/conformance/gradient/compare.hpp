@@ -18,7 +18,7 @@ void compare_gradients(recorded_case<T>& each, const options& mode, std::string_
   const auto compare = [&](const auto& x) {
     std::string name;
     std::getline(rest >> std::ws, name, ',');
-    each.compare(detail::text(result, ".", name), eval(mode, any_expression(vjp(y, dy, x))));
+    each.compare(detail::text(result, ".", name), eval(mode, vjp(y, dy, x)));
   };
   (compare(xs), ...);
 }

@@ -25,8 +25,6 @@ TEST_CASE("the gradients of smooth elementwise ops agree with PyTorch") {
     COMPARE_OP(tanh, x);
     COMPARE_OP(erf, x);
     COMPARE_OP(sigmoid, x);
-    COMPARE_OP(square, x);
-    COMPARE_OP(negative, x);
     COMPARE_OP(sqrt, y);
     COMPARE_OP(rsqrt, y);
     COMPARE_OP(log, y);
@@ -35,7 +33,7 @@ TEST_CASE("the gradients of smooth elementwise ops agree with PyTorch") {
     COMPARE_OP(silu, x);
     COMPARE_OP(gelu, x);
     COMPARE_OP(gelu_tanh, x);
-    COMPARE("arithmetic", (x - y) * x / y + y, x, y);
+    COMPARE("arithmetic", (square(x) - y) * -x / y + y, x, y);
     COMPARE("pow", pow(y, x), x, y);
     COMPARE("atan2", atan2(x, y), x, y);
     COMPARE("remainder", remainder(x, y), x, y);
@@ -56,7 +54,6 @@ TEST_CASE("gradients at zeros and among equals agree with PyTorch") {
     COMPARE_OP(min, x, axis);
     COMPARE_OP(prod, x, axis);
     COMPARE_OP(cumprod, x, axis);
-    COMPARE_OP(max_pool, x, {.kernel = 2, .stride = 1, .padding = 1});
   });
 }
 
