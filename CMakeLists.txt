@@ -29,8 +29,14 @@ find_package(BoostHeaders 1.81 REQUIRED)
 find_package(range-v3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Hwloc REQUIRED)
+find_package(Libzip)
 
 file(GLOB_RECURSE weft_sources CONFIGURE_DEPENDS backend/src/*.cpp dsl/src/*.cpp)
+if(Libzip_FOUND)
+  list(FILTER weft_sources EXCLUDE REGEX "/io/npz_absent[.]cpp$")
+else()
+  list(FILTER weft_sources EXCLUDE REGEX "/io/(npz|zip_archive)[.]cpp$")
+endif()
 add_library(weft ${weft_sources})
 add_library(weft::weft ALIAS weft)
 set_target_properties(weft PROPERTIES
@@ -66,11 +72,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarc
 endif()
 
 # Compiling each folder as one file halves the build time. Files that re-include themselves for each
-# target, or that rename a namespace, stay apart.
+# target stay apart. So do those that use libzip, which only their callers should have to link.
 if(WEFT_UNITY_BUILD)
   set_target_properties(weft PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS weft_sources)
-    file(STRINGS ${source} stands_apart REGEX "WEFT_PER_TARGET|boost/json|weft/eval/(eval|plan).hpp")
+    file(STRINGS ${source} stands_apart
+         REGEX "WEFT_PER_TARGET|io/zip_archive.hpp|weft/eval/(eval|plan).hpp")
     if(NOT stands_apart)
       cmake_path(GET source PARENT_PATH folder)
       cmake_path(RELATIVE_PATH folder)
@@ -89,6 +96,11 @@ if(WEFT_THREADS)
   find_package(TBB CONFIG REQUIRED)
   target_link_libraries(weft PRIVATE TBB::tbb)
   target_compile_definitions(weft PRIVATE WEFT_THREADS)
+endif()
+
+if(Libzip_FOUND)
+  target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:Libzip::Libzip>
+                                     $<INSTALL_INTERFACE:$<TARGET_NAME_IF_EXISTS:Libzip::Libzip>>)
 endif()
 
 if(WEFT_INSTALL)

@@ -14,6 +14,7 @@ install(FILES ${PROJECT_BINARY_DIR}/weft-config.cmake
               ${PROJECT_BINARY_DIR}/weft-config-version.cmake
               cmake/FindBoostHeaders.cmake
               cmake/FindHwloc.cmake
+              cmake/FindLibzip.cmake
         DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -79,10 +79,12 @@ boost_package() {
 require_build_packages() {
   if ! uses_apt; then
     say "weft needs a C++20 compiler, CMake 3.21, Highway 1.0.3, Boost 1.81 (headers)," \
-      "range-v3 0.12, oneTBB 2021, hwloc 2.5 and Catch2 2.13, or later versions."
+      "range-v3 0.12, oneTBB 2021, hwloc 2.5, Catch2 2.13 and CLI11 2.1, or later versions." \
+      "libzip 1.7 and DLPack 0.6 are optional."
     return
   fi
-  local packages=(libhwy-dev librange-v3-dev libtbb-dev libhwloc-dev catch2)
+  local packages=(libhwy-dev librange-v3-dev libtbb-dev libhwloc-dev catch2
+    libzip-dev libdlpack-dev libcli11-dev)
   has "${CXX:-c++}" || packages+=(g++)
   has cmake || packages+=(cmake)
   has ninja || packages+=(ninja-build)

@@ -4,6 +4,7 @@ set(WEFT_TEST_FLAGS -O1 CACHE STRING "Compiler flags for the tests, after the bu
 set(WEFT_TEST_LAUNCHER "" CACHE STRING "A command, such as an emulator, that runs the tests")
 
 find_package(Catch2 CONFIG REQUIRED)
+find_path(dlpack_INCLUDE_DIR dlpack/dlpack.h)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support STATIC ${support_sources})
@@ -57,6 +58,13 @@ function(add_catch_test source)
     set(filter [core])
   endif()
 
+  # Of the tests of an optional dependency, only those that suit this build.
+  if((source MATCHES "/npz_test" AND NOT Libzip_FOUND)
+     OR (source MATCHES "/npz_absent_test" AND Libzip_FOUND)
+     OR (source MATCHES "/dlpack_test" AND NOT dlpack_INCLUDE_DIR))
+    return()
+  endif()
+
   if(text MATCHES "#include <tbb/")
     if(NOT WEFT_THREADS)
       return()
@@ -70,6 +78,9 @@ function(add_catch_test source)
   if(text MATCHES "WEFT_TEST_DATA|conformance/recorded.hpp")
     # Only where needed: an absolute path keeps ccache from sharing objects between checkouts.
     target_compile_definitions(${name} PRIVATE WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  endif()
+  if(source MATCHES "/dlpack_test")
+    target_include_directories(${name} SYSTEM PRIVATE ${dlpack_INCLUDE_DIR})
   endif()
   if(source MATCHES "/gradient/")
     # They hold hundreds of small loops, which take three times as long to compile optimized.

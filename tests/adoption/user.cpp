@@ -1,4 +1,5 @@
 // A user's program: the main pipeline over Eigen's own storage, checked against Eigen.
+#include <weft/io.hpp>
 #include <weft/weft.hpp>
 
 #include <Eigen/Core>
@@ -62,6 +63,13 @@ Eigen::MatrixXd with_eigen(const problem& given) {
   return result;
 }
 
+/// This part of weft links libzip, which the package has to bring along.
+bool survives_an_archive(const std::vector<int>& values) {
+  weft::save_npz("values.npz", {{"values", weft::view(values)}});
+  const auto loaded = weft::load_npz("values.npz").get<int, 1>("values");
+  return std::vector(loaded.data(), loaded.data() + loaded.size()) == values;
+}
+
 }  // namespace
 
 int main() try {
@@ -69,7 +77,7 @@ int main() try {
   const Eigen::MatrixXd difference = with_weft(given).cast<double>() - with_eigen(given);
   const double error = difference.cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
   std::cout << "largest difference from Eigen: " << error << '\n';
-  return error < 1e-5 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return error < 1e-5 && survives_an_archive(given.lengths) ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& thrown) {
   std::cerr << thrown.what() << '\n';
   return EXIT_FAILURE;

@@ -98,6 +98,30 @@ TEST_CASE("load_npy reads every element type in either byte order", "[core]") {
   check("f" + std::to_string(sizeof(long double)), bytes_of({-1.25L}), -1.25);
 }
 
+TEST_CASE("load_npy knows NumPy's other spellings of a type") {
+  const auto type_of = [](const std::string& descr) {
+    const scratch_directory directory;
+    return load_npy(directory.write("a.npy", npy(descr, "(0,)", ""))).dtype();
+  };
+  CHECK(type_of("<f") == dtype::float32);
+  CHECK(type_of("float32") == dtype::float32);
+  CHECK(type_of("float") == dtype::float64);
+  CHECK(type_of("?") == dtype::boolean);
+  CHECK(type_of("b") == dtype::int8);
+  CHECK(type_of("uint16") == dtype::uint16);
+  CHECK(load<int, 0>(npy(">h", "()", "\x01\x02"))() == 258);
+  CHECK_ERROR(type_of("f float32"), "unsupported type");
+}
+
+TEST_CASE("untyped pairs of bytes load only as bfloat16") {
+  const std::string file = npy(GENERATE("<V2", "|V2"), "(1,)", "\x40\xC1");
+  CHECK(static_cast<float>(load<bfloat16>(file)(0)) == -12);
+  CHECK_ERROR(load<float>(file), "input.npy: ", "load_npy<bfloat16, Rank>");
+  const scratch_directory directory;
+  CHECK_ERROR(load_npy(directory.write("a.npy", file)), "load_npy<bfloat16, Rank>");
+  CHECK_ERROR(load<bfloat16>(npy("|V4", "(1,)", "1234")), "unsupported type");
+}
+
 TEST_CASE("load_npy puts Fortran order into rows", "[core]") {
   // Longer than a block of the converter, whose edges then fall inside rows.
   std::string data;

@@ -5,6 +5,11 @@
 #include "dsl/file_support.hpp"
 #include "support/catch.hpp"
 
+#include <unistd.h>
+
+#include <cmath>
+#include <thread>
+
 namespace {
 
 using namespace weft;
@@ -75,6 +80,56 @@ TEST_CASE("load_safetensors knows every element type", "[core]") {
   check("F64", dtype::float64, bytes_of({0.1}), 0.1);
 }
 
+// The values are those of the table in "FP8 Formats for Deep Learning".
+TEST_CASE("8-bit floats become float16", "[core]") {
+  const auto decoded = [](const std::string& type, const std::string& bytes) {
+    const registers map = load(framed(object(entry("x", type, "[7]", "[0,7]")), bytes));
+    CHECK(map.at("x").dtype() == dtype::float16);
+    std::vector<float> values = values_of(map.get_converted<float, 1>("x"));
+    CHECK(std::isnan(values.back()));
+    values.pop_back();
+    return values;
+  };
+  CHECK(decoded("F8_E4M3", "\x00\x01\x07\x08\x7E\xB8\x7F"s) ==
+        std::vector<float>{0, 0x1p-9, 0.875 * 0x1p-6, 0x1p-6, 448, -1});
+  CHECK(decoded("F8_E5M2", "\x00\x01\x03\x04\x7B\xFC\x7D"s) ==
+        std::vector<float>{0, 0x1p-16, 0.75 * 0x1p-14, 0x1p-14, 57344, -HUGE_VALF});
+}
+
+TEST_CASE("an odd tensor is an error only when it is asked for", "[core]") {
+  const registers map =
+      load(framed(object(pair_entry + "," + entry("z", "C64", "[1]", "[8,16]") + "," +
+                         entry("deep", "F32", "[1,1,1,1,1,1,1,1,1,2]", "[16,24]")),
+                  two_floats + two_floats + two_floats));
+  CHECK(map.size() == 1);
+  CHECK(map.get<float, 1>("w")(1) == -2);
+  CHECK(map.unreadable() == std::vector<std::string>{"deep", "z"});
+  CHECK_ERROR(map.at("z"), R"(input.safetensors: tensor "z" has the unsupported dtype "C64")");
+  CHECK_ERROR((map.without("w").get<float, 8>("deep")), "rank above 8");
+
+  const scratch_directory directory;
+  CHECK_ERROR(save_safetensors(directory / "out", map), "unreadable entry \"deep\"");
+  CHECK(directory.file_count() == 0);
+  save_safetensors(directory / "out", map.without("deep").with("z", map.at("w")));
+  CHECK(load_safetensors(directory / "out").size() == 2);
+}
+
+TEST_CASE("metadata is read and written", "[core]") {
+  using strings = std::map<std::string, std::string>;
+  const scratch_directory directory;
+  const std::string path = directory.write(
+      "model",
+      framed(R"({"__metadata__": {"n": 1, "format": "pt", "list": ["x"], "\u00e9": ""}})", ""));
+  CHECK(load_safetensors_metadata(path) == strings{{"format", "pt"}, {"\xC3\xA9", ""}});
+
+  save_safetensors(path, {}, {{"format", "pt"}, {"note", "a\"\n"}});
+  CHECK(
+      read_file(path).substr(8).starts_with(R"({"__metadata__":{"format":"pt","note":"a\"\n"}} )"));
+  CHECK_ERROR(save_safetensors(path, {}, {{"note", "\xFF"}}), "UTF-8");
+  save_safetensors(path, {});
+  CHECK(load_safetensors_metadata(path).empty());
+}
+
 TEST_CASE("load_safetensors skips metadata and unknown fields, and decodes escapes") {
   const registers map = load(framed(
       R"({"__metadata__": {"format": "pt", "dtype": "x", "shape": [{"a": [-1.5, null]}]},
@@ -105,10 +160,52 @@ TEST_CASE("misaligned tensors and invalid bools are mended in a copy", "[core]")
   CHECK(std::string(static_cast<const char*>(map.at("b").data()), 3) == "\x00\x01\x01"s);
 }
 
+TEST_CASE("threads may be the first to read a mended tensor together") {
+  const registers map = load(framed(object(pair_entry), two_floats, 3));
+  std::array<float, 4> seen{};
+  std::vector<std::thread> readers;
+  for (float& each : seen) readers.emplace_back([&] { each = map.get<float, 1>("w")(1); });
+  for (std::thread& reader : readers) reader.join();
+  CHECK(seen == std::array<float, 4>{-2, -2, -2, -2});
+}
+
+#ifdef __linux__
+TEST_CASE("a tensor is resident once, from its first read until its last copy goes") {
+  constexpr long size = 32 << 20, slack = size / 4;
+  const std::size_t misalignment = GENERATE(0U, 2U);
+  const scratch_directory directory;
+  const auto tensor_at = [](const std::string& name, long begin) {
+    return entry(name, "I32", detail::text("[", size / 4, "]"),
+                 detail::text("[", begin, ",", begin + size, "]"));
+  };
+  const std::string path =
+      directory.write("model", framed(object(tensor_at("a", 0) + "," + tensor_at("b", size)),
+                                      std::string(2 * size, '\1'), misalignment));
+  const auto resident = [] {
+    long mapped = 0, pages = 0;
+    std::ifstream("/proc/self/statm") >> mapped >> pages;
+    return pages * ::sysconf(_SC_PAGESIZE);
+  };
+  const long before = resident();
+  registers map = load_safetensors(path);
+  CHECK(resident() - before < slack);
+  for (const char* name : {"a", "b"}) {
+    {
+      const auto values = map.get<int, 1>(name);
+      map = map.without(name);
+      CHECK(std::count(values.data(), values.data() + size / 4, 0x01010101) == size / 4);
+      CHECK(std::abs(resident() - before - size) < slack);
+    }
+    CHECK(resident() - before < slack);
+  }
+}
+#endif
+
 TEST_CASE("load_safetensors refuses a damaged header", "[core]") {
   check_refused("", "is empty");
   check_refused(bytes_of({~0ULL}) + "{}", "over the limit of 100000000");
   check_refused(bytes_of({100'000'001ULL}) + "{}", "over the limit of 100000000");
+  check_refused("version https://git-lfs", "it starts with \"version https://git-lfs\"");
   check_refused(bytes_of({3ULL}) + "{}", "cut short");
   check_refused(bytes_of({0ULL}), "not valid JSON");
   check_refused(framed("{" + pair_entry, two_floats), "not valid JSON");
@@ -129,14 +226,14 @@ TEST_CASE("load_safetensors refuses a damaged entry", "[core]") {
   check(R"("w": {"dtype": "F32", "shape": [2]})", "has no \"data_offsets\"");
   check(R"("w": {"shape": [2], "shape": [2]})", "repeats \"shape\"");
   check(R"("w": {"dtype": ["F32"]})", "needs a string");
-  check(entry("w", "F8_E4M3", "[8]", "[0,8]"), "unsupported dtype \"F8_E4M3\"");
+  check(entry("w", "F8_E4M3", "[4]", "[0,8]"), "needs 4 bytes");
+  check(entry("w", "C64", "[2]", "[0,16]"), "outside the file");
   for (const char* shape : {"2", "[-2]", "[2.0]", "[[2]]", "[\"2\"]", "{}", "[null]"}) {
     check(entry("w", "F32", shape, "[0,8]"), "as its \"shape\"");
   }
   for (const char* offsets : {"[]", "[8]", "[0,8,8]", "[-8,0]", "[0,18446744073709551615]"}) {
     check(entry("w", "F32", "[2]", offsets), "as its \"data_offsets\"");
   }
-  check(entry("w", "F32", "[1,1,1,1,1,1,1,1,2]", "[0,8]"), "rank above 8");
   check(entry("w", "F32", "[4611686018427387906]", "[0,8]"), "too many elements");
   check(entry("w", "F32", "[3]", "[0,8]"), "needs 12 bytes, but offsets [0, 8] give 8");
   check(entry("w", "F32", "[2]", "[8,0]"), "backwards");

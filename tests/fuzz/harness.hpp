@@ -1,7 +1,7 @@
 // What the fuzzers of the file readers share.
 #pragma once
 
-#include <weft/tensor/any_tensor.hpp>
+#include <weft/tensor/registers.hpp>
 
 #include <cstdlib>
 #include <span>
@@ -11,25 +11,33 @@
 namespace weft::fuzz {
 
 /// Reads every element, so that the sanitizers see a layout that leaves the file.
-inline void read_all(const detail::stored_array& stored) {
-  const any_tensor values(stored);
+inline void read_all(const any_tensor& values) {
   for (const dtype type : {dtype::boolean, dtype::float16, dtype::float32, dtype::int32}) {
     if (values.converted(type).size() != values.size()) std::abort();
   }
 }
 
-/// Runs `read` on a block of exactly the file's size. The one acceptable failure is a
-/// `weft::error` of modest length.
+inline void read_all(std::span<const registers::value_type> entries) {
+  for (const auto& [name, values] : entries) read_all(values);
+}
+
+/// The one acceptable failure is a `weft::error` of modest length.
 template <class Read>
-void try_file(std::string_view file, Read read) {
+void try_reading(Read read) {
   constexpr std::size_t longest_message = 1000;
-  const std::span<const std::byte> bytes = std::as_bytes(std::span(file));
-  const std::vector<std::byte> block(bytes.begin(), bytes.end());
   try {
-    read(block);
+    read();
   } catch (const error& refusal) {
     if (std::string_view(refusal.what()).size() > longest_message) std::abort();
   }
+}
+
+/// Runs `read` on a block of exactly the file's size.
+template <class Read>
+void try_file(std::string_view file, Read read) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(file));
+  const std::vector<std::byte> block(bytes.begin(), bytes.end());
+  try_reading([&] { read(block); });
 }
 
 /// Tries the input as a file. Few mutations keep a header's length right, so it also takes the

@@ -1,5 +1,5 @@
 // Loads files with weft and saves them again, for check_files.py. Each line of input is a job:
-//   <npy | safetensors> <the element type to convert to, or "same"> <source> <destination>
+//   <npy | npz | safetensors> <the element type to convert to, or "same"> <source> <destination>
 #include <weft/io.hpp>
 
 #include <iostream>
@@ -17,6 +17,7 @@ weft::any_tensor convert(const weft::any_tensor& values, const std::string& type
 }
 
 void copy_npy(const std::string& type, const std::string& from, const std::string& to) {
+  if (type == "bfloat16") return weft::save_npy(to, weft::load_npy<weft::bfloat16, 1>(from));
   const weft::any_tensor values = weft::load_npy(from);
   if (values.rank() == 3 && type == "float") {
     weft::save_npy(to, weft::load_npy<float, 3>(from));
@@ -27,12 +28,19 @@ void copy_npy(const std::string& type, const std::string& from, const std::strin
   }
 }
 
-void copy_safetensors(const std::string& type, const std::string& from, const std::string& to) {
+/// Leaves out what is unreadable.
+weft::registers convert(const weft::registers& all, const std::string& type) {
   weft::registers converted;
-  for (const auto& [name, values] : weft::load_safetensors(from)) {
-    converted = converted.with(name, convert(values, type));
-  }
-  weft::save_safetensors(to, converted);
+  for (const auto& [name, values] : all) converted = converted.with(name, convert(values, type));
+  return converted;
+}
+
+void copy(const std::string& format, const std::string& type, const std::string& from,
+          const std::string& to) {
+  if (format == "npy") return copy_npy(type, from, to);
+  if (format == "npz") return weft::save_npz(to, convert(weft::load_npz(from), type));
+  weft::save_safetensors(to, convert(weft::load_safetensors(from), type),
+                         weft::load_safetensors_metadata(from));
 }
 
 }  // namespace
@@ -40,7 +48,7 @@ void copy_safetensors(const std::string& type, const std::string& from, const st
 int main() {
   for (std::string format, type, from, to; std::cin >> format >> type >> from >> to;) {
     try {
-      (format == "npy" ? copy_npy : copy_safetensors)(type, from, to);
+      copy(format, type, from, to);
       std::cout << "ok" << std::endl;
     } catch (const weft::error& failure) {
       std::cout << failure.what() << std::endl;

@@ -34,9 +34,31 @@ void check_regular(const std::string& path, const struct stat& status) {
   if (!S_ISREG(status.st_mode)) fail(path, "is not a regular file");
 }
 
-struct closer {
-  ~closer() { ::close(descriptor); }
-  int descriptor;
+/// A file that is open for reading.
+class input_file {
+ public:
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  explicit input_file(const std::string& path)
+      : path_(path), descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (descriptor_ < 0) fail_with_errno(path, "open");
+  }
+  input_file(const input_file&) = delete;
+  input_file& operator=(const input_file&) = delete;
+  ~input_file() { ::close(descriptor_); }
+
+  int descriptor() const { return descriptor_; }
+
+  /// Throws unless the file is a regular one.
+  std::size_t size() const {
+    struct stat status{};
+    if (::fstat(descriptor_, &status) != 0) fail_with_errno(path_, "open");
+    check_regular(path_, status);
+    return static_cast<std::size_t>(status.st_size);
+  }
+
+ private:
+  std::string path_;
+  int descriptor_;
 };
 
 // Renaming onto a link would replace the link and leave its file as it was.
@@ -58,19 +80,27 @@ std::string temporary_beside(const fs::path& target) {
 
 }  // namespace
 
-mapped_file map_file(const std::string& path) {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail_with_errno(path, "open");
-  const closer close_on_exit{descriptor};
+void mapped_file::evict(std::span<const std::byte> range) const {
+  if (!owner || range.empty()) return;
+  // A page shared with a neighbour goes too, which is harmless as the mapping is never written.
+  const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(range.data()) % page;
+  ::madvise(const_cast<std::byte*>(range.data()) - before, before + range.size(), MADV_DONTNEED);
+}
 
-  struct stat status{};
-  if (::fstat(descriptor, &status) != 0) fail_with_errno(path, "open");
-  check_regular(path, status);
-  const auto size = static_cast<std::size_t>(status.st_size);
+mapped_file mapped_file::part(std::span<const std::byte> range) const {
+  if (!owner) return {range};
+  return {range, {range.data(), [whole = *this, range](const void*) { whole.evict(range); }}};
+}
+
+std::size_t regular_file_size(const std::string& path) { return input_file(path).size(); }
+
+mapped_file map_file(const std::string& path) {
+  const input_file file(path);
+  const std::size_t size = file.size();
   if (size == 0) return {};
 
-  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
   if (memory == MAP_FAILED) fail_with_errno(path, "map");
   return {{static_cast<const std::byte*>(memory), size},
           std::shared_ptr<void>(memory, [size](void* start) { ::munmap(start, size); })};
@@ -130,6 +160,17 @@ void replacement_file::write(const stored_array& array, dtype type) {
     convert(path_, array, first, count, type, buffer.get());
     write({static_cast<char*>(buffer.get()), static_cast<std::size_t>(count * size_of(type))});
   }
+}
+
+void replacement_file::write_by_name(const std::function<void(const std::string&)>& write) {
+  struct stat ours{};
+  if (::fstat(descriptor_, &ours) != 0) fail_with_errno(path_, "write");
+  write(temporary_);
+  // The name may now belong to another file, which is the one to sync.
+  ::close(std::exchange(descriptor_, -1));
+  descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor_ < 0) fail_with_errno(path_, "write");
+  ::fchmod(descriptor_, ours.st_mode & 0777);
 }
 
 void replacement_file::commit() {

@@ -4,6 +4,7 @@
 #include <weft/tensor/stored_array.hpp>
 
 #include <bit>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -12,10 +13,20 @@ namespace weft::detail {
 static_assert(std::endian::native == std::endian::little,
               "weft's file formats are written for little-endian machines.");
 
+/// The bytes of a file, or of a part of one.
 struct mapped_file {
   std::span<const std::byte> bytes;
-  std::shared_ptr<const void> owner;
+  std::shared_ptr<const void> owner = {};  ///< Null if the bytes are borrowed, and no mapping
+
+  /// Gives the pages under `range` back to the system. Reading them again fetches them again.
+  void evict(std::span<const std::byte> range) const;
+
+  /// A part that keeps the mapping alive, and is evicted when its last copy goes.
+  mapped_file part(std::span<const std::byte> range) const;
 };
+
+/// Throws unless `path` is a regular file that can be read.
+std::size_t regular_file_size(const std::string& path);
 
 /// Maps a regular file for reading. Errors name the path.
 mapped_file map_file(const std::string& path);
@@ -43,6 +54,9 @@ class replacement_file {
 
   /// Writes the elements as `type`, in row-major order.
   void write(const stored_array& array, dtype type);
+
+  /// For a library that writes files by name: `write` is given the one to replace.
+  void write_by_name(const std::function<void(const std::string&)>& write);
 
   void commit();
 

@@ -1,12 +1,23 @@
-// Joins the backend's readers and writers to tensors of run-time type.
+// Joins the readers and writers of each format to tensors of run-time type.
 #include <weft/io.hpp>
 
-#include <weft/io/safetensors.hpp>
+#include "io/safetensors.hpp"
+#include "io/safetensors_index.hpp"
+#include "io/saving.hpp"
 
 namespace weft {
+namespace {
+
+detail::safetensors_contents open_safetensors(const std::filesystem::path& path) {
+  const detail::mapped_file file = detail::map_file(path.string());
+  return path.extension() == ".json" ? detail::read_shards(path, detail::as_text(file.bytes))
+                                     : detail::read_safetensors(path.string(), file);
+}
+
+}  // namespace
 
 any_tensor load_npy(const std::filesystem::path& path) {
-  const detail::stored_array stored = detail::open_npy(path.string());
+  const detail::stored_array stored = detail::open_npy(path.string(), std::nullopt);
   // Without its owner the array is copied, so the file is free to change afterwards.
   detail::stored_array borrowed = stored;
   borrowed.owner = nullptr;
@@ -18,17 +29,18 @@ void save_npy(const std::filesystem::path& path, const any_tensor& values) {
 }
 
 registers load_safetensors(const std::filesystem::path& path) {
-  std::vector<registers::value_type> entries;
-  for (auto& [name, array] : detail::open_safetensors(path.string())) {
-    entries.emplace_back(std::move(name), any_tensor(array));
-  }
-  return registers(std::move(entries));
+  detail::safetensors_contents contents = open_safetensors(path);
+  return {std::move(contents.tensors), std::move(contents.unreadable)};
 }
 
-void save_safetensors(const std::filesystem::path& path, const registers& tensors) {
-  std::vector<detail::named_array> arrays;
-  for (const auto& [name, value] : tensors) arrays.push_back({name, {value.layout()}});
-  detail::write_safetensors(path.string(), std::move(arrays));
+std::map<std::string, std::string> load_safetensors_metadata(const std::filesystem::path& path) {
+  return open_safetensors(path).metadata;
+}
+
+void save_safetensors(const std::filesystem::path& path, const registers& tensors,
+                      const std::map<std::string, std::string>& metadata) {
+  detail::check_nothing_is_lost(path.string(), tensors);
+  detail::write_safetensors(path.string(), tensors, metadata);
 }
 
 }  // namespace weft

@@ -1,8 +1,8 @@
 // Checks a safetensors header against its file, and lays tensors out for writing.
-#include <weft/io/safetensors.hpp>
+#include "io/safetensors.hpp"
 
-#include "io/file.hpp"
 #include "io/safetensors_header.hpp"
+#include "io/safetensors_tensor.hpp"
 
 #include <utility>
 
@@ -14,19 +14,18 @@ constexpr std::size_t length_bytes = 8;
 /// Written elements start on a cache line, as those of a tensor do.
 constexpr index_t header_multiple = 64;
 
-void check_header_length(std::string_view who, std::uint64_t length) {
-  if (length > max_safetensors_header_bytes) {
-    fail(who, "its header of ", length, " bytes is over the limit of ",
-         max_safetensors_header_bytes, " for safetensors");
-  }
-}
-
 /// Removes everything before the elements from `file`, and returns the header's text.
 std::string_view take_json_header(std::string_view who, std::span<const std::byte>& file) {
   if (file.empty()) fail(who, "is empty");
   if (file.size() < length_bytes) fail(who, "is cut short inside its header");
   const std::uint64_t length = read_little_endian(file.first(length_bytes));
-  check_header_length(who, length);
+  if (length > max_safetensors_header_bytes) {
+    // Most likely it is another kind of file, such as a web page or a Git LFS pointer.
+    constexpr std::size_t shown = 32;
+    fail(who, "is not a safetensors file, or its header of ", length,
+         " bytes is over the limit of ", max_safetensors_header_bytes, "; it starts with ",
+         in_quotes(as_text(file).substr(0, shown)));
+  }
   file = file.subspan(length_bytes);
   if (file.size() < length) {
     fail(who, "is cut short inside its header: ", file.size(), " of ", length, " bytes are there");
@@ -34,18 +33,16 @@ std::string_view take_json_header(std::string_view who, std::span<const std::byt
   return as_text(std::exchange(file, file.subspan(length)).first(length));
 }
 
-void check_entry(std::string_view who, const header_entry& entry, index_t data_bytes) {
-  const std::string tensor = text(who, ": tensor ", in_quotes(entry.name));
+std::string describe(std::string_view who, const header_entry& entry) {
+  return text(who, ": tensor ", in_quotes(entry.name));
+}
+
+void check_offsets(std::string_view tensor, const header_entry& entry, index_t data_bytes) {
   const dims offsets = std::array{entry.begin, entry.end};
   if (entry.begin > entry.end) fail(tensor, "offsets ", offsets, " run backwards");
   if (entry.end > data_bytes) {
     fail(tensor, "offsets ", offsets, " lie outside the file, which has ", data_bytes,
          " bytes of data and may be cut short");
-  }
-  const index_t needed = checked_volume(tensor, entry.shape) * size_of(entry.type);
-  if (needed != entry.end - entry.begin) {
-    fail(tensor, name_of(entry.type), " of shape ", entry.shape, " needs ", needed,
-         " bytes, but offsets ", offsets, " give ", entry.end - entry.begin);
   }
 }
 
@@ -77,50 +74,52 @@ void check_coverage(std::string_view who, std::span<header_entry> entries, index
 
 }  // namespace
 
-std::vector<named_array> parse_safetensors(std::string_view who, std::span<const std::byte> file) {
-  std::vector<header_entry> entries = parse_safetensors_header(who, take_json_header(who, file));
-  for (const header_entry& entry : entries) check_entry(who, entry, std::ssize(file));
+safetensors_contents read_safetensors(std::string_view who, const mapped_file& file) {
+  std::span<const std::byte> data = file.bytes;
+  auto [entries, metadata] = parse_safetensors_header(who, take_json_header(who, data));
+  file.evict(file.bytes.first(file.bytes.size() - data.size()));
+
+  safetensors_contents contents{{}, {}, std::move(metadata)};
+  for (const header_entry& entry : entries) {
+    const std::string tensor = describe(who, entry);
+    check_offsets(tensor, entry, std::ssize(data));
+    if (const std::optional<std::string> cause = why_unreadable(entry)) {
+      contents.unreadable[entry.name] = {text(tensor, " ", *cause)};
+    } else {
+      const mapped_file bytes = file.part({data.data() + entry.begin, data.data() + entry.end});
+      contents.tensors.emplace_back(entry.name, tensor_in(tensor, entry, bytes));
+    }
+  }
   check_names_differ(who, entries);
-  check_coverage(who, entries, std::ssize(file));
-
-  std::vector<named_array> tensors;
-  tensors.reserve(entries.size());
-  for (header_entry& entry : entries) {
-    const array_ref layout(file.data() + entry.begin, entry.type, entry.shape,
-                           dense_strides(entry.shape));
-    tensors.push_back({std::move(entry.name), {layout}});
-  }
-  return tensors;
+  check_coverage(who, entries, std::ssize(data));
+  return contents;
 }
 
-std::vector<named_array> open_safetensors(const std::string& path) {
-  const mapped_file file = map_file(path);
-  std::vector<named_array> tensors = parse_safetensors(path, file.bytes);
-  for (named_array& tensor : tensors) tensor.array.owner = file.owner;
-  return tensors;
-}
-
-void write_safetensors(const std::string& path, std::vector<named_array> tensors) {
+void write_safetensors(const std::string& path, const registers& tensors,
+                       const std::map<std::string, std::string>& metadata) {
   // The format allows no padding between tensors. Widest first keeps them all aligned without it.
-  std::ranges::sort(tensors, {}, [](const named_array& tensor) {
-    return std::pair(-size_of(tensor.array.layout.type), std::string_view(tensor.name));
+  std::vector<registers::value_type> ordered(tensors.begin(), tensors.end());
+  std::ranges::sort(ordered, {}, [](const registers::value_type& entry) {
+    return std::pair(-size_of(entry.second.dtype()), std::string_view(entry.first));
   });
-  std::vector<header_entry> entries;
-  for (const auto& [name, array] : tensors) {
-    const array_ref& layout = array.layout;
-    const index_t begin = entries.empty() ? 0 : entries.back().end;
-    const index_t bytes = volume(layout.shape) * size_of(layout.type);
-    entries.push_back({name, layout.type, layout.shape, begin, begin + bytes});
+  safetensors_header header{{}, metadata};
+  index_t end = 0;
+  for (const auto& [name, values] : ordered) {
+    const index_t begin = std::exchange(end, end + values.size() * size_of(values.dtype()));
+    header.entries.push_back({name, safetensors_name(values.dtype()), values.shape(), begin, end});
   }
 
-  std::string header = format_safetensors_header(path, entries);
-  const auto used = static_cast<index_t>(length_bytes + header.size());
-  header.append(static_cast<std::size_t>(round_up(used, header_multiple) - used), ' ');
-  check_header_length(path, header.size());
+  std::string padded = format_safetensors_header(path, header);
+  const auto used = static_cast<index_t>(length_bytes + padded.size());
+  padded.append(static_cast<std::size_t>(round_up(used, header_multiple) - used), ' ');
+  if (padded.size() > max_safetensors_header_bytes) {
+    fail(path, "its header of ", padded.size(), " bytes is over the limit of ",
+         max_safetensors_header_bytes, " for safetensors");
+  }
 
   replacement_file file(path);
-  file.write(little_endian_bytes(header.size(), length_bytes) + header);
-  for (const named_array& tensor : tensors) file.write(tensor.array, tensor.array.layout.type);
+  file.write(little_endian_bytes(padded.size(), length_bytes) + padded);
+  for (const auto& [name, values] : ordered) file.write({values.layout()}, values.dtype());
   file.commit();
 }
 

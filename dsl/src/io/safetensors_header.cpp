@@ -2,33 +2,19 @@
 // many times the size of a hostile header before the first check.
 #include "io/safetensors_header.hpp"
 
-#include <weft/io/safetensors.hpp>
+#include "io/json.hpp"
 
+#include <weft/tensor/stored_array.hpp>
+
+#include <optional>
 #include <utility>
-
-// Boost.JSON is compiled into this file as boost::weft_json. So weft needs no Boost library at
-// link time, and shares no symbol with a program's own copy of Boost.JSON, whatever its version.
-#define BOOST_JSON_NO_LIB
-#define BOOST_CONTAINER_NO_LIB
-#define json weft_json
-#include <boost/json/basic_parser_impl.hpp>
-#include <boost/json/src.hpp>
-#undef json
 
 namespace weft::detail {
 namespace {
 
-namespace json = boost::weft_json;
 using boost::system::error_code;
 
 constexpr std::string_view metadata_key = "__metadata__";
-
-constexpr std::pair<std::string_view, dtype> type_names[] = {
-    {"BOOL", dtype::boolean}, {"I8", dtype::int8},       {"I16", dtype::int16},
-    {"I32", dtype::int32},    {"I64", dtype::int64},     {"U8", dtype::uint8},
-    {"U16", dtype::uint16},   {"U32", dtype::uint32},    {"U64", dtype::uint64},
-    {"F16", dtype::float16},  {"BF16", dtype::bfloat16}, {"F32", dtype::float32},
-    {"F64", dtype::float64}};
 
 /// Builds entries from JSON events, and throws at the first that does not belong.
 class entry_builder {
@@ -38,10 +24,13 @@ class entry_builder {
   void key(std::string name) {
     if (depth_ == in_header) {
       entry_ = {};
+      metadata_name_.reset();
       entry_.name = std::move(name);
       offsets_ = {};
       seen_ = {};
-    } else if (depth_ == in_entry && !in_metadata()) {
+    } else if (depth_ == in_entry && in_metadata()) {
+      metadata_name_ = std::move(name);
+    } else if (depth_ == in_entry) {
       field_ = static_cast<field>(std::ranges::find(field_names, name) - field_names.begin());
       if (field_ != unknown && std::exchange(seen_[field_], true)) refuse("repeats \"", name, "\"");
     }
@@ -63,20 +52,22 @@ class entry_builder {
 
   void end_array() { --depth_; }
 
-  void string(const std::string& value) {
-    if (depth_ != in_entry || field_ != type_field || in_metadata()) return other_value();
-    const auto* known = std::ranges::find(type_names, value, [](auto item) { return item.first; });
-    if (known == std::end(type_names)) refuse("has the unsupported dtype ", in_quotes(value));
-    entry_.type = known->second;
+  void string(std::string value) {
+    if (depth_ == in_entry && in_metadata()) {
+      // Without a name, the string is an item of a list.
+      if (metadata_name_) header_.metadata[*std::exchange(metadata_name_, {})] = std::move(value);
+    } else if (depth_ == in_entry && field_ == type_field) {
+      entry_.type = std::move(value);
+    } else {
+      other_value();
+    }
   }
 
   void integer(index_t value) {
     if (depth_ != in_list || value < 0 || ignoring()) return other_value();
     if (field_ == shape_field) {
-      if (std::cmp_equal(entry_.shape.rank(), max_rank)) {
-        refuse("has a rank above ", max_rank, ", the most that weft supports");
-      }
-      entry_.shape.push_back(value);
+      entry_.rank_is_too_high = std::cmp_equal(entry_.shape.rank(), max_rank);
+      if (!entry_.rank_is_too_high) entry_.shape.push_back(value);
     } else {
       if (offsets_.rank() == 2) refuse_field();
       offsets_.push_back(value);
@@ -91,7 +82,7 @@ class entry_builder {
     refuse_field();
   }
 
-  std::vector<header_entry> take_entries() { return std::move(entries_); }
+  safetensors_header take_header() { return std::move(header_); }
 
  private:
   enum level { outside, in_header, in_entry, in_list };
@@ -110,7 +101,7 @@ class entry_builder {
     if (offsets_.rank() != 2) refuse_field();
     entry_.begin = offsets_[0];
     entry_.end = offsets_[1];
-    entries_.push_back(std::move(entry_));
+    header_.entries.push_back(std::move(entry_));
   }
 
   [[noreturn]] void refuse_field() const {
@@ -130,7 +121,8 @@ class entry_builder {
   std::array<bool, unknown> seen_{};
   header_entry entry_;
   dims offsets_;
-  std::vector<header_entry> entries_;
+  std::optional<std::string> metadata_name_;
+  safetensors_header header_;
 };
 
 /// The handler that Boost.JSON's parser asks for. It joins strings that arrive in parts.
@@ -200,37 +192,46 @@ error_code parse_json(std::string_view source, entry_builder& builder) {
   return problem;
 }
 
-std::string format_name(std::string_view who, const std::string& name) {
-  if (name == metadata_key) fail(who, "the format reserves the name ", in_quotes(name));
-  std::string quoted = json::serialize(json::string_view(name.data(), name.size()));
+std::string format_string(std::string_view who, const std::string& value) {
+  std::string quoted = json::serialize(json::string_view(value.data(), value.size()));
   // The serializer passes any byte through, while the parser checks the encoding.
   entry_builder unused(who);
   if (parse_json(text("{\"", metadata_key, "\":", quoted, "}"), unused)) {
-    fail(who, "the name ", in_quotes(name), " is not valid UTF-8");
+    fail(who, in_quotes(value), " is not valid UTF-8");
   }
   return quoted;
 }
 
+void add_member(std::string& members, std::string_view name, std::string_view value) {
+  members += text(members.empty() ? "" : ",", name, ":", value);
+}
+
 }  // namespace
 
-std::vector<header_entry> parse_safetensors_header(std::string_view who, std::string_view json) {
+safetensors_header parse_safetensors_header(std::string_view who, std::string_view source) {
   entry_builder builder(who);
-  const error_code problem = parse_json(json, builder);
+  const error_code problem = parse_json(source, builder);
   if (problem == json::error::too_deep) {
     fail(who, "its header nests deeper than the limit of ", max_safetensors_header_depth);
   }
   if (problem) fail(who, "its header is not valid JSON: ", problem.message());
-  return builder.take_entries();
+  return builder.take_header();
 }
 
-std::string format_safetensors_header(std::string_view who, std::span<const header_entry> entries) {
+std::string format_safetensors_header(std::string_view who, const safetensors_header& header) {
+  std::string metadata;
+  for (const auto& [name, value] : header.metadata) {
+    add_member(metadata, format_string(who, name), format_string(who, value));
+  }
   std::string members;
-  for (const header_entry& entry : entries) {
-    const auto* type =
-        std::ranges::find(type_names, entry.type, [](auto item) { return item.second; });
-    members += text(members.empty() ? "" : ",", format_name(who, entry.name), R"(:{"dtype":")",
-                    type->first, R"(","shape":)", entry.shape, R"(,"data_offsets":[)", entry.begin,
-                    ",", entry.end, "]}");
+  if (!metadata.empty()) members = text("\"", metadata_key, "\":{", metadata, "}");
+  for (const header_entry& entry : header.entries) {
+    if (entry.name == metadata_key) {
+      fail(who, "the format reserves the name ", in_quotes(entry.name));
+    }
+    add_member(members, format_string(who, entry.name),
+               text(R"({"dtype":")", entry.type, R"(","shape":)", entry.shape,
+                    R"(,"data_offsets":[)", entry.begin, ",", entry.end, "]}"));
   }
   return text("{", members, "}");
 }

@@ -1,6 +1,8 @@
 // Copies, converts and checks tensors of run-time type.
 #include <weft/tensor/any_tensor.hpp>
 
+#include <mutex>
+
 namespace weft {
 namespace {
 
@@ -26,6 +28,26 @@ any_tensor::any_tensor(const detail::stored_array& source) {
   owner_ = held.owner;
 }
 
+struct any_tensor::pending_fill {
+  std::once_flag once;
+  std::function<void(std::byte*)> fill;
+};
+
+// The system gives the storage no pages until they are written.
+any_tensor::any_tensor(detail::deferred_array source)
+    : owner_(detail::allocate(detail::volume(source.shape) * size_of(source.type))),
+      pending_(std::make_shared<pending_fill>()) {
+  layout_ = dense_layout(owner_.get(), source.type, source.shape);
+  pending_->fill = std::move(source.fill);
+}
+
+const detail::array_ref& any_tensor::layout() const {
+  if (pending_) {
+    std::call_once(pending_->once, [&] { std::exchange(pending_->fill, nullptr)(layout_.data); });
+  }
+  return layout_;
+}
+
 any_tensor any_tensor::reshaped(std::span<const index_t> new_shape) const {
   if (new_shape.size() > max_rank) {
     detail::fail("any_tensor", "shape ", new_shape, " has a rank above ", max_rank);
@@ -34,7 +56,7 @@ any_tensor any_tensor::reshaped(std::span<const index_t> new_shape) const {
     detail::fail("any_tensor", "cannot reshape ", shape(), " to ", new_shape);
   }
   any_tensor other = *this;
-  other.layout_ = dense_layout(data(), dtype(), new_shape);
+  other.layout_ = dense_layout(layout_.data, dtype(), new_shape);
   return other;
 }
 
@@ -46,7 +68,7 @@ void any_tensor::check_is(std::string_view who, weft::dtype type, std::size_t wa
 }
 
 any_tensor any_tensor::converted(std::string_view who, weft::dtype type) const {
-  return type == dtype() ? *this : any_tensor(dense_copy(who, {layout_}, type));
+  return type == dtype() ? *this : any_tensor(dense_copy(who, {layout()}, type));
 }
 
 }  // namespace weft

@@ -48,31 +48,28 @@ std::string label(std::string_view name) { return "register " + in_quotes(name);
 registers::registers(std::initializer_list<value_type> entries)
     : registers(std::vector<value_type>(entries)) {}
 
-registers::registers(std::vector<value_type> entries) {
+registers::registers(std::vector<value_type> entries) : registers(std::move(entries), {}) {}
+
+registers::registers(std::vector<value_type> entries, detail::unreadable_entries unreadable) {
   if (!std::ranges::is_sorted(entries, {}, &value_type::first)) {
     std::ranges::sort(entries, {}, &value_type::first);
   }
   const auto repeated = std::ranges::adjacent_find(entries, {}, &value_type::first);
   if (repeated != entries.end()) detail::fail(label(repeated->first), "is given twice");
-  entries_ = std::make_shared<const std::vector<value_type>>(std::move(entries));
+  contents_ = std::make_shared<const contents>(contents{std::move(entries), std::move(unreadable)});
 }
 
 registers registers::with(std::string name, any_tensor value) const {
-  const value_type* place = lower_bound(name);
-  const value_type* rest = contains(name) ? place + 1 : place;
-  std::vector<value_type> entries;
-  entries.reserve(size() + 1);
-  entries.insert(entries.end(), begin(), place);
-  entries.emplace_back(std::move(name), std::move(value));
-  entries.insert(entries.end(), rest, end());
-  return registers(std::move(entries));
+  auto [entries, unreadable] = all_but(name);
+  const auto place = entries.begin() + (lower_bound(name) - begin());
+  entries.emplace(place, std::move(name), std::move(value));
+  return {std::move(entries), std::move(unreadable)};
 }
 
 registers registers::without(std::string_view name) const {
-  at(name);
-  std::vector<value_type> entries(begin(), end());
-  entries.erase(entries.begin() + (find(name) - begin()));
-  return registers(std::move(entries));
+  if (!held().unreadable.contains(name)) at(name);
+  auto [entries, unreadable] = all_but(name);
+  return {std::move(entries), std::move(unreadable)};
 }
 
 const registers::value_type* registers::find(std::string_view name) const {
@@ -82,8 +79,38 @@ const registers::value_type* registers::find(std::string_view name) const {
 
 const any_tensor& registers::at(std::string_view name) const {
   if (const value_type* entry = find(name); entry != end()) return entry->second;
+  if (const auto entry = held().unreadable.find(name); entry != held().unreadable.end()) {
+    throw error(entry->second.cause);
+  }
   if (empty()) detail::fail(label(name), "not found; there are no registers");
   detail::fail(label(name), "not found; nearest: ", nearest_names(*this, name));
+}
+
+std::vector<std::string> registers::unreadable() const {
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : held().unreadable) names.push_back(name);
+  return names;
+}
+
+const registers::contents& registers::held() const {
+  // Never destroyed, so that a map still works while the program exits.
+  static const contents& nothing = *new contents;
+  return contents_ ? *contents_ : nothing;
+}
+
+registers::contents registers::all_but(std::string_view name) const {
+  contents rest = held();
+  if (contains(name)) rest.entries.erase(rest.entries.begin() + (find(name) - begin()));
+  rest.unreadable.erase(std::string(name));
+  return rest;
+}
+
+const any_tensor& registers::asked_for(std::string_view name, dtype type) const {
+  if (const auto entry = held().unreadable.find(name); entry != held().unreadable.end()) {
+    const std::optional<any_tensor>& untyped = entry->second.if_asked_for;
+    if (untyped && untyped->dtype() == type) return *untyped;
+  }
+  return at(name);
 }
 
 const registers::value_type* registers::lower_bound(std::string_view name) const {
@@ -91,13 +118,13 @@ const registers::value_type* registers::lower_bound(std::string_view name) const
 }
 
 const any_tensor& registers::checked(std::string_view name, dtype type, std::size_t rank) const {
-  const any_tensor& value = at(name);
+  const any_tensor& value = asked_for(name, type);
   value.check_is(label(name), type, rank);
   return value;
 }
 
 any_tensor registers::converted(std::string_view name, dtype type, std::size_t rank) const {
-  const any_tensor& value = at(name);
+  const any_tensor& value = asked_for(name, type);
   // A wrong rank is reported before the copy is paid for.
   if (value.rank() != rank) value.check_is(label(name), type, rank);
   return value.converted(label(name), type);
@@ -107,6 +134,7 @@ std::ostream& operator<<(std::ostream& stream, const registers& map) {
   for (const auto& [name, value] : map) {
     stream << detail::text(name, ": ", name_of(value.dtype()), " ", value.shape(), "\n");
   }
+  for (const std::string& name : map.unreadable()) stream << name << ": unreadable\n";
   return stream;
 }
 

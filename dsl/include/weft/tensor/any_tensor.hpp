@@ -4,11 +4,22 @@
 #include <weft/tensor/stored_array.hpp>
 #include <weft/tensor/tensor.hpp>
 
+#include <functional>
 #include <iosfwd>
 #include <span>
 #include <string_view>
 
 namespace weft {
+namespace detail {
+
+/// Row-major elements that `fill` writes when they are first read. It must not throw.
+struct deferred_array {
+  dtype type;
+  dims shape;
+  std::function<void(std::byte* elements)> fill;
+};
+
+}  // namespace detail
 
 /// Row-major elements that never change, so copies share them.
 class any_tensor {
@@ -32,12 +43,13 @@ class any_tensor {
   /// For readers of files. Shares the elements if `source` has an owner and they are usable in
   /// place; the caller vouches that they will not change.
   explicit any_tensor(const detail::stored_array& source);
+  explicit any_tensor(detail::deferred_array source);
 
   weft::dtype dtype() const { return layout_.type; }
   std::size_t rank() const { return shape().size(); }
   std::span<const index_t> shape() const { return layout_.shape; }
   index_t size() const { return detail::volume(shape()); }
-  const void* data() const { return layout_.data; }
+  const void* data() const { return layout().data; }
 
   template <element T, std::size_t Rank>
   bool is() const {
@@ -58,14 +70,15 @@ class any_tensor {
   /// The same elements in another shape. Throws unless it has as many.
   any_tensor reshaped(std::span<const index_t> shape) const;
 
-  const detail::array_ref& layout() const { return layout_; }
+  const detail::array_ref& layout() const;
 
   friend std::ostream& operator<<(std::ostream& stream, const any_tensor& values) {
-    return stream << values.layout_;
+    return stream << values.layout();
   }
 
  private:
   friend class registers;
+  struct pending_fill;
 
   template <class T, std::size_t Rank>
   static detail::stored_array take(tensor<T, Rank>&& values) {
@@ -81,6 +94,7 @@ class any_tensor {
 
   detail::array_ref layout_;
   std::shared_ptr<const void> owner_;
+  std::shared_ptr<pending_fill> pending_;  ///< Null unless the elements were deferred
 };
 
 }  // namespace weft

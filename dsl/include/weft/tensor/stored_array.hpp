@@ -19,6 +19,9 @@ struct stored_array {
   index_t element_size() const {
     return long_double ? index_t{sizeof(long double)} : size_of(layout.type);
   }
+  std::size_t bytes() const {
+    return static_cast<std::size_t>(volume(layout.shape) * element_size());
+  }
 };
 
 /// Writes `count` elements, from row-major position `first` on, to `destination` as `type`.
