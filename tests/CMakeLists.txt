@@ -104,12 +104,19 @@ endforeach()
 # Drivers for the scripts that compare weft with other libraries, built on request.
 file(GLOB driver_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      conformance/*.cpp interop/*.cpp)
-list(FILTER driver_sources EXCLUDE REGEX "_test[.]cpp$")
+list(FILTER driver_sources EXCLUDE REGEX "_(test|module)[.]cpp$")
 foreach(source IN LISTS driver_sources)
   target_name_of(${source} name)
   weft_add_program(${name} EXCLUDE_FROM_ALL ${source})
   target_include_directories(${name} PRIVATE .)
 endforeach()
+
+if(dlpack_INCLUDE_DIR)
+  add_library(interop_dlpack_module MODULE EXCLUDE_FROM_ALL interop/dlpack_module.cpp)
+  target_link_libraries(interop_dlpack_module PRIVATE weft::weft)
+  target_include_directories(interop_dlpack_module SYSTEM PRIVATE ${dlpack_INCLUDE_DIR})
+  weft_enable_warnings(interop_dlpack_module)
+endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
   file(GLOB mistakes CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} compile_fail/*.cpp)
