@@ -1,9 +1,16 @@
 # Each .cpp file here is a program, and so is each folder of them. Run without arguments, an example
 # checks its own results, so it is also a test.
 
+find_package(CLI11 CONFIG QUIET)
+if(NOT CLI11_FOUND)
+  message(WARNING "No CLI11: leaving out the examples")
+  return()
+endif()
+
 function(add_example name)
   weft_add_program(${name} ${ARGN})
   target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE CLI11::CLI11)
   # The level that most users build at, and quicker to compile than Release's -O3.
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
   add_test(NAME example_${name} COMMAND ${launcher} $<TARGET_FILE:${name}>)
@@ -41,6 +48,7 @@ endfunction()
 file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(TRANSFORM names REPLACE "(/.*|[.]cpp)$" "")
 list(REMOVE_DUPLICATES names)
+list(REMOVE_ITEM names python)  # pip builds it.
 
 foreach(name IN LISTS names)
   file(GLOB sources ${name}.cpp ${name}/*.cpp)

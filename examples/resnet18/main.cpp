@@ -3,36 +3,28 @@
 
 #include "model.hpp"
 #include "self_check.hpp"
-#include "support/flags.hpp"
+#include "support/command_line.hpp"
 #include "support/timing.hpp"
 
 namespace {
 
-void classify_files(int argc, char** argv) {
+struct settings {
   std::string weights, images, out;
   int threads = 0, repeats = 1;
   bool profile = false;
-  const bool proceed = example::parse_flags(
-      argc, argv, "Classifies a batch of images. With no flags, checks itself.",
-      {{"--weights", weights, "the model's .safetensors; required"},
-       {"--images", images, ".npy of [batch, 3, height, width], normalized; required"},
-       {"--out", out, "where to write the logits, as .npy"},
-       {"--threads", threads, "the most threads to use; 0 means all"},
-       {"--repeats", repeats, "timed runs"},
-       {"--profile", profile, "print each plan, with its times"}});
-  if (!proceed) return;
-  if (weights.empty() || images.empty())
-    throw std::invalid_argument("--weights and --images are required");
+};
 
-  const auto batch = weft::transpose(weft::load_npy<float, 4>(images), {0, 2, 3, 1});
-  resnet18::classifier model(weft::load_safetensors(weights), batch.shape(), {.threads = threads});
+void classify_files(const settings& given) {
+  const auto batch = weft::transpose(weft::load_npy<float, 4>(given.images), {0, 2, 3, 1});
+  resnet18::classifier model(weft::load_safetensors(given.weights), batch.shape(),
+                             {.threads = given.threads});
   model.pixels = batch;
   model.run();
 
-  std::cout << example::median_milliseconds(model, repeats) << " ms\n";
+  std::cout << example::median_milliseconds(model, given.repeats) << " ms\n";
   std::cout << "classes: " << weft::argmax(model.logits, 1) << '\n';
-  if (!out.empty()) weft::save_npy(out, model.logits);
-  if (!profile) return;
+  if (!given.out.empty()) weft::save_npy(given.out, model.logits);
+  if (!given.profile) return;
   for (const weft::plan& each : model.plans()) std::cout << weft::profile(each);
 }
 
@@ -40,5 +32,14 @@ void classify_files(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   if (argc == 1) return example::exit_status(resnet18::self_check::run);
-  return example::exit_status([&] { classify_files(argc, argv); });
+  settings given;
+  example::command_line flags("Classifies a batch of images. With no flags, checks itself.");
+  flags.add_file("--weights", given.weights, "the model's .safetensors")->required();
+  flags.add_file("--images", given.images, ".npy of [batch, 3, height, width], normalized")
+      ->required();
+  flags.add_file("--out", given.out, "where to write the logits, as .npy");
+  flags.add_threads(given.threads);
+  flags.add_repeats(given.repeats);
+  flags.add_flag("--profile", given.profile, "print each plan, with its times");
+  return flags.run(argc, argv, [&] { classify_files(given); });
 }

@@ -3,10 +3,12 @@
 
 #include "model.hpp"
 #include "support/checks.hpp"
-#include "support/flags.hpp"
+#include "support/command_line.hpp"
 
 #include <chrono>
 #include <fstream>
+#include <iomanip>
+#include <sstream>
 
 namespace train {
 namespace {
@@ -125,25 +127,23 @@ weft::tensor<float, 1> run(const settings& given) {
   return losses;
 }
 
-void run_with_flags(int argc, char** argv) {
-  settings given;
-  const bool proceed = example::parse_flags(
-      argc, argv, "Trains a small transformer. With no flags, checks that the loss falls.",
-      {{"--text", given.text, "lines to learn, in order; by default generated ones"},
-       {"--steps", given.steps, "batches of 16 lines to train on"},
-       {"--resume", given.resume, "a checkpoint to start from"},
-       {"--save", given.save, "where to write a checkpoint, as .safetensors"},
-       {"--losses", given.losses, "where to write each step's loss, as .npy"},
-       {"--threads", given.threads, "the most threads to use; 0 means all"}});
-  if (!proceed) return;
-  const auto losses = run(given);
-  if (argc == 1)
-    example::require(losses(given.steps - 1) < losses(0) / 8, "the loss falls to an eighth");
-}
-
 }  // namespace
 }  // namespace train
 
 int main(int argc, char** argv) {
-  return example::exit_status([&] { train::run_with_flags(argc, argv); });
+  train::settings given;
+  example::command_line flags(
+      "Trains a small transformer. With no flags, checks that the loss falls.");
+  flags.add_file("--text", given.text, "lines to learn, in order; by default generated ones");
+  flags.add_option("--steps", given.steps, "batches of 16 lines to train on");
+  flags.add_file("--resume", given.resume, "a checkpoint to start from");
+  flags.add_file("--save", given.save, "where to write a checkpoint, as .safetensors");
+  flags.add_file("--losses", given.losses, "where to write each step's loss, as .npy");
+  flags.add_threads(given.threads);
+  return flags.run(argc, argv, [&] {
+    const auto losses = train::run(given);
+    if (argc == 1) {
+      example::require(losses(given.steps - 1) < losses(0) / 8, "the loss falls to an eighth");
+    }
+  });
 }
