@@ -184,8 +184,7 @@ TEST_CASE("gather reads the rows or the columns of a packed table, and no others
   check_reference(gather(table, ids, {.axis = 1}), 0);
   check_reference(gather(transpose(table), ids * 1), 0);
   const explanation report = explain(gather(transpose(table), ids));
-  for (const auto& each : report.passes.back().stages)
-    CHECK(each.name != "unpack");
+  for (const auto& each : report.passes.back().stages) CHECK(each.name != "unpack");
   CHECK_ERROR(eval(gather(table, ids + 1)), "gather", "index 70");
 }
 

@@ -56,8 +56,8 @@ HWY_INLINE hn::Vec<D> negated_magnitude(D d, hn::Vec<D> x, double floor = exp_fl
 template <class D>
 inline constexpr double sigmoid_saturation = is_float_tag<D> ? 18 : 40;
 
-/// sigmoid(Factor * x), for a power of two that keeps it within the saturation. With exp as a ratio,
-/// one division serves both, and few steps wait for each other.
+/// sigmoid(Factor * x), for a power of two that keeps it within the saturation. With exp as a
+/// ratio, one division serves both, and few steps wait for each other.
 template <int Factor = 1, class D>
 HWY_INLINE hn::Vec<D> sigmoid_in_range(D d, hn::Vec<D> x) {
   constexpr double log2_e = 1.44269504088896340736;
@@ -65,10 +65,10 @@ HWY_INLINE hn::Vec<D> sigmoid_in_range(D d, hn::Vec<D> x) {
   const auto n = nearest_exponent(d, x, -Factor * log2_e, scale);
   const auto y = Factor == 1 ? x : hn::Mul(x, splat(d, Factor));
   // exp(-y) is scale / exp(r). So few multiples of a float's ln 2 are exact enough in one step.
-  const auto r =
-      pinned(d, is_float_tag<D> && HWY_NATIVE_FMA
-                    ? hn::MulAdd(n, splat(d, ln2_head<D> + ln2_rest<D>), y)
-                    : hn::MulAdd(n, splat(d, ln2_rest<D>), pinned(d, hn::MulAdd(n, splat(d, ln2_head<D>), y))));
+  const auto r = pinned(d, is_float_tag<D> && HWY_NATIVE_FMA
+                               ? hn::MulAdd(n, splat(d, ln2_head<D> + ln2_rest<D>), y)
+                               : hn::MulAdd(n, splat(d, ln2_rest<D>),
+                                            pinned(d, hn::MulAdd(n, splat(d, ln2_head<D>), y))));
   const auto square = hn::Mul(r, r);
   const auto even =
       pinned(d, hn::MulAdd(polynomial<coefficients::exp_ratio>(d, square), square, splat(d, 2)));
