@@ -81,7 +81,7 @@ void product_stage::pack(const task& work) const {
 }
 
 void product_stage::run(const task& work) const {
-  if (terms.summed_batch != 0) return run_samples(work, 0, true);
+  if (terms.summed_batch != 0) return run_samples(work, 0, work.first[k_] == 0);
   if (!terms.has_cells) return run_piece(work, work.first[k_] == 0);
   task cell = work;
   for (index_t done = 0; done < work.extent[k_]; done += cell_depth) {

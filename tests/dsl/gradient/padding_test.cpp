@@ -65,5 +65,12 @@ TEST_CASE_METHOD(padded_layer, "NaN that the result depends on does reach a grad
   CHECK(values_of(spoiled) == std::vector<double>{0, 0, 1, 0});
 }
 
+TEST_CASE("large weights get the gradient of every sample of a time-major batch") {
+  const tensor<double, 3> x = broadcast_to(1.0, {2, 3, 64});
+  const tensor<double, 2> w({64, 64});
+  const tensor<int, 1> lengths({3}, {2, 1, 0});
+  check_values(grad(sum(sequence_mask(gemm2(x, w), lengths)), w), std::vector<double>(64 * 64, 3));
+}
+
 }  // namespace
 }  // namespace weft::test
