@@ -18,12 +18,14 @@ bool pipeline() {
   auto y = weft::gemm2(x, weft::constant(w))
          | weft::group_norm(gamma, beta, {.num_groups = 8, .axis = -1, .batch_axes = 2})
          | weft::sequence_mask(weft::view(lengths), {.axis = 1});
-  auto out = weft::eval(y);  // one threaded pass; padded rows are never multiplied
+  weft::tensor<float, 3> out(y.shape());
+  auto plan = weft::prepare(weft::into(out, y));  // packs w once
+  plan.run();  // one threaded pass; padded rows are never multiplied
   // clang-format on
   const bool first_run = out(0, 99, 0) == 2 && out(0, 100, 0) == 0;
 
   weft::tensor<bool, 0> ok;
-  weft::plan plan = weft::prepare(weft::into(out, y), weft::into(ok, weft::all_finite(y)));
+  plan = weft::prepare(weft::into(out, y), weft::into(ok, weft::all_finite(y)));
   lengths[0] = 50;
   plan.run();  // reads x and lengths afresh, and allocates nothing
   std::cout << weft::explain(plan);

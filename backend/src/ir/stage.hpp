@@ -98,7 +98,6 @@ class stage {
  public:
   stage(std::pmr::memory_resource* arena, std::string_view title, const dims& space);
   stage(const stage&) = delete;
-  stage& operator=(const stage&) = delete;
 
   /// Touches elements only through `work.call`.
   virtual void run(const task& work) const = 0;
@@ -140,6 +139,7 @@ class stage {
   index_t weight = 0;  ///< The bytes of the largest value that it touches
 
  protected:
+  stage& operator=(const stage&) = default;
   ~stage() = default;
 };
 

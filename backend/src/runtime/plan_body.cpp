@@ -82,11 +82,11 @@ options plan_body::with_threads(const options& settings) {
 
 void plan_body::prepare_recording() {
   const std::size_t bytes =
-      std::clamp(usual_recorded_bytes, least_recorded_bytes_per_stage * graph_.stages.size(),
-                 recorded_bytes_per_stage * graph_.stages.size());
+      std::clamp(usual_recorded_bytes, least_recorded_bytes_per_stage * schedule_.of->stages.size(),
+                 recorded_bytes_per_stage * schedule_.of->stages.size());
   recording_ = recording({static_cast<std::byte*>(arena_.allocate(bytes)), bytes});
   // The first run compares its lengths with what is here.
-  for (const stage* each : graph_.stages) {
+  for (const stage* each : schedule_.of->stages) {
     if (each->kind != role::check) continue;
     const value_id lengths = each->outputs[0].value;
     std::memset(binding_.shared(schedule_[lengths].offset), 0,
@@ -95,7 +95,7 @@ void plan_body::prepare_recording() {
 }
 
 void plan_body::pack_constants(bool only_checks) {
-  for (const stage* each : graph_.stages) {
+  for (const stage* each : schedule_.of->stages) {
     const bool will_run = !only_checks || schedule_[*each].early;
     if (each->needs.packed == 0 || !will_run || volume(each->domain) == 0) continue;
     each->pack(walker(schedule_.waves[0], 0, call_).whole(*each));
@@ -170,7 +170,7 @@ void plan_body::run_checks() {
 std::vector<double> plan_body::run_timed() {
   using clock = std::chrono::steady_clock;
   recording_.discard();
-  std::vector<std::atomic<clock::rep>> ticks(graph_.stages.size());
+  std::vector<std::atomic<clock::rep>> ticks(schedule_.of->stages.size());
   for (const wave& each : schedule_.waves) {
     run_wave(each, call_, [&](const stage& owner, const task& work) {
       const clock::time_point start = clock::now();

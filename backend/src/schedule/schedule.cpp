@@ -5,7 +5,12 @@
 
 namespace weft::detail {
 
-schedule make_schedule(const graph& scheduled, const options& settings) {
+namespace {
+
+// The copies that one round makes may fall into several passes themselves.
+constexpr int most_recomputing_rounds = 4;
+
+schedule take_steps(const graph& scheduled, const options& settings) {
   static constexpr std::pair<std::string_view, schedule (*)(schedule, const options&)> steps[] = {
       {"find_early_stages", find_early_stages},
       {"propagate_demands", propagate_demands},
@@ -23,6 +28,19 @@ schedule make_schedule(const graph& scheduled, const options& settings) {
     if (after_each_step != nullptr) after_each_step(name, plan);
   }
   return plan;
+}
+
+}  // namespace
+
+schedule make_schedule(const graph& scheduled, const options& settings) {
+  schedule best = take_steps(scheduled, settings);
+  const graph* next = with_recomputing(best, settings);
+  for (int round = 0; next != nullptr && round < most_recomputing_rounds; ++round) {
+    schedule tried = take_steps(*next, settings);
+    next = with_recomputing(tried, settings);
+    if (2 * tried.shared_bytes <= best.shared_bytes) best = std::move(tried);
+  }
+  return best;
 }
 
 schedule::schedule(const graph& scheduled)

@@ -158,7 +158,8 @@ struct schedule {
 /// Whether everything together is one tile's work for one thread, and the options let it be so.
 bool is_one_tile(const graph& scheduled, const options& settings);
 
-/// `settings.threads` must be the number to plan for, and not 0.
+/// `settings.threads` must be the number to plan for, and not 0. The result may be of a graph that
+/// repeats some stages, and has the same numbers for the values of this one.
 schedule make_schedule(const graph& scheduled, const options& settings);
 
 /// For tests: called after each step of every schedule, if it is set.

@@ -36,6 +36,10 @@ schedule lay_out_tiles(schedule plan, const options& settings);
 /// Lists what the busiest stage of each pass should fetch ahead. (streams.cpp)
 schedule find_streams(schedule plan, const options& settings);
 
+/// A graph in which passes compute for themselves what they would read from a very large buffer, or
+/// null if there is none that suits. It lasts as long as the first graph's arena. (recompute.cpp)
+const graph* with_recomputing(const schedule& plan, const options& settings);
+
 // What several steps share.
 
 inline constexpr std::string_view needed_by_check = "a check needs it before anything is written";

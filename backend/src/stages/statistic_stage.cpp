@@ -140,7 +140,7 @@ class statistic_stage final : public stage {
     const bool is_empty = volume(grid.extent) == 0;
     const bool is_wide = cells_.width > 1 && !is_empty;
     const bool is_uneven = work.steps != nullptr && !is_empty;
-    const bound_port& results = work.ports[outputs[0].slot];
+    const bound_port& results = work.bound(outputs[0]);
     dims steps = work.strides(inputs[0]);
     std::byte* from = work.address(inputs[0]);
     std::byte* to = work.address(outputs[0]);
