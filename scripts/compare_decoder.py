@@ -103,7 +103,9 @@ def llama_speeds(trial: Trial, path: Path) -> tuple[float, float]:
     """Tokens a second in the prompt and in the answer, with its better kind of attention."""
     sizes = ["-p", PROMPT_TOKENS, "-n", ANSWER_TOKENS, "-t", trial.options.threads, "-fa", "0,1"]
     command = [trial.options.llama_bench, "-m", path, "-r", 1, "-o", "json", *sizes]
-    runs = json.loads(subprocess.run(list(map(str, command)), check=True, capture_output=True).stdout)
+    runs = json.loads(
+        subprocess.run(list(map(str, command)), check=True, capture_output=True).stdout
+    )
     prompt, answer = (max(r["avg_ts"] for r in runs if r[part]) for part in ("n_prompt", "n_gen"))
     return prompt, answer
 
@@ -119,9 +121,9 @@ def compare_speeds(trial: Trial, model: Any, ids: list[int]) -> None:
             short = decode(trial, ids[:1], f"--tokens={ANSWER_TOKENS}", *flags)[1]
             theirs = llama_speeds(trial, trial.folder / "model.gguf")
             rounds.append((long["prompt"], theirs[0], short["answer"], theirs[1]))
-        ours, peer, *answer = map(statistics.median, zip(*rounds, strict=True))
-        print(f"  {width}, a prompt of {PROMPT_TOKENS}: weft {ours:.0f}, llama.cpp {peer:.0f}")
-        print(f"  {width}, an answer of {ANSWER_TOKENS}: weft {answer[0]:.1f}, llama.cpp {answer[1]:.1f}")
+        medians = [f"{statistics.median(each):.1f}" for each in zip(*rounds, strict=True)]
+        print(f"  {width}, prompt of {PROMPT_TOKENS}: weft {medians[0]}, llama.cpp {medians[1]}")
+        print(f"  {width}, answer of {ANSWER_TOKENS}: weft {medians[2]}, llama.cpp {medians[3]}")
         shares = [each["peak"] / (each["weights"] + each["cache"]) for each in (long, short)]
         print(f"  {width}, peak memory over weights and cache: {shares[0]:.2f} and {shares[1]:.2f}")
 

@@ -45,6 +45,17 @@ TEST_CASE_METHOD(serial_executor, "running a plan allocates nothing, even the fi
   }
 }
 
+TEST_CASE_METHOD(serial_executor, "a step with narrow weights and a cache allocates nothing") {
+  const auto w = quantize(random_tensor<float>({64, 64}, 1));
+  tensor<float, 2> cache({8, 64});
+  tensor<int, 0> position;
+  const auto row = gemm2(slice_at(cache, 0, position, 1), w, {.precision = precision::int8});
+  const plan step =
+      prepare(into(slice_at(cache, 0, position, 1), row), into(position, position + 1));
+  for (int token = 0; token < 8; ++token) CHECK(allocations_of([&] { step.run(); }) == 0);
+  CHECK(position() == 8);
+}
+
 TEST_CASE_METHOD(serial_executor, "rebinding allocates nothing") {
   const tensor<float, 3> x({3, 50, 40}), other({3, 50, 40});
   auto prepared = prepare(pipeline(x, tensor<float, 2>({40, 64}), tensor<int, 1>({3})));
