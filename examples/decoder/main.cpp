@@ -74,13 +74,17 @@ void report_memory(const decoder::model& model) {
 }
 
 void continue_prompt(request asked) {
+  if (std::isnan(asked.setup.temperature + asked.setup.rope_theta))
+    throw std::invalid_argument("--temperature and --rope-theta must be numbers");
   asked.setup.capacity = std::ssize(asked.prompt) + asked.tokens + 1;
   decoder::model model(weft::load_safetensors(asked.weights), asked.setup);
   const double reading = speed_of([&] { return read_prompt(model, asked); });
   weft::tensor<float, 2> logits({1, model.embeddings.shape()[1]});
   const weft::plan step = model.prepare(asked.options, model.next, logits);
   const double writing = speed_of([&] { return answer(model, step, asked); });
-  if (!asked.dot_out.empty()) std::ofstream(asked.dot_out) << weft::to_dot(weft::explain(step));
+  if (!asked.dot_out.empty() &&
+      !(std::ofstream(asked.dot_out) << weft::to_dot(weft::explain(step))))
+    throw std::runtime_error(asked.dot_out + ": cannot be written");
   if (asked.explain) std::cerr << weft::profile(step);
   if (!asked.report) return;
   std::cerr << "prompt: " << reading << " tokens a second\nanswer: " << writing
@@ -102,11 +106,12 @@ void add_flags(CLI::App& app, request& asked) {
   app.add_option("--stop", asked.stop, "the id that ends the answer");
   app.add_option("--bits", setup.bits, "of each weight")->check(CLI::IsMember({16, 8, 4}));
   app.add_option("--precision", setup.precision, "of the products")
-      ->transform(CLI::CheckedTransformer(precisions));
+      ->transform(CLI::CheckedTransformer(precisions).description(""))
+      ->option_text("full, bfloat16 or int8");
   app.add_option("--top-k", setup.top_k, "tokens to sample among; 1 is greedy")
       ->check(CLI::PositiveNumber);
   app.add_option("--temperature", setup.temperature, "divides the logits")
-      ->check(CLI::PositiveNumber);
+      ->check(CLI::Range(0.001, 1000.0));
   app.add_option("--seed", setup.seed, "of the sampling");
   app.add_option("--head-width", setup.head_width, "from the model's config.json")
       ->check(CLI::PositiveNumber);

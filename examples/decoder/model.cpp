@@ -118,6 +118,8 @@ model::model(registers checkpoint, const settings& chosen)
     layers.push_back({scale("input"), scale("post_attention"), matrix("self_attn.q"),
                       matrix("self_attn.k"), matrix("self_attn.v"), matrix("self_attn.o"),
                       matrix("mlp.gate"), matrix("mlp.up"), matrix("mlp.down")});
+    if (setup.head_width % 2 != 0 || layers.back().key.shape()[1] % setup.head_width != 0)
+      throw std::invalid_argument("the head width must be even, and divide that of the keys");
     const index_t groups = layers.back().key.shape()[1] / setup.head_width;
     layers.back().keys = tensor<float, 4>({groups, 1, setup.head_width, setup.capacity});
     layers.back().values = tensor<float, 4>({groups, 1, setup.capacity, setup.head_width});

@@ -50,7 +50,7 @@ class lookahead {
 
 /// `count` prefetches, which are the share of so much work.
 inline prefetch_run plan_prefetches(lookahead* ahead, index_t work, index_t count) {
-  if (ahead == nullptr || ahead->done()) return {};
+  if (ahead == nullptr || ahead->done() || count == 0) return {};
   const auto [data, bytes] = ahead->take(work, count * 64);
   return {data, ceil_div(bytes, count)};
 }

@@ -47,7 +47,8 @@ class tally {
 
   std::vector<kind> largest() const {
     std::vector<kind> sorted = kinds;
-    std::ranges::stable_sort(sorted, std::greater{}, &kind::amount);
+    std::ranges::sort(sorted, {},
+                      [](const kind& each) { return std::pair(-each.amount, each.members[0]); });
     sorted.resize(std::min(sorted.size(), most_in_summary));
     return sorted;
   }

@@ -14,9 +14,10 @@ bool can_store_in(const stage& writer, const value& destination) {
          memory.strides.back() == destination.element_bytes;
 }
 
-void lend(value_slot& borrower, value_id lender) {
-  borrower.where = place::borrowed;
-  borrower.lender = lender;
+void lend(schedule& plan, value_id borrower, value_id lender) {
+  plan[borrower].where = place::borrowed;
+  plan[borrower].lender = lender;
+  plan[borrower].owner = plan.home_of(lender);
 }
 
 /// Lets the stage before a copy write straight into the copy's output.
@@ -37,7 +38,7 @@ void forward_through(schedule& plan, const stage& copy) {
         can_write_early(plan, *producer, source, *scheduled[home].producer))) {
     return;
   }
-  lend(plan[source], copy.outputs[0].value);
+  lend(plan, source, copy.outputs[0].value);
   plan[copy].idle = copy.paddings.empty();
 }
 
@@ -85,7 +86,7 @@ void lend_destination(schedule& plan, const stage& sink) {
           !is_done_with(plan, input.value, writer, sink)) {
         continue;
       }
-      return lend(plan[input.value], sink.outputs[0].value);
+      return lend(plan, input.value, sink.outputs[0].value);
     }
   }
 }
@@ -106,7 +107,7 @@ void overwrite_input(schedule& plan, const stage& writer, const port& output) {
         scheduled[input.value].producer->kind != role::copy &&
         std::ranges::all_of(writer.inputs, is_same_access) &&
         std::ranges::all_of(scheduled[input.value].readers, is_done)) {
-      return lend(plan[input.value], output.value);
+      return lend(plan, input.value, output.value);
     }
   }
 }

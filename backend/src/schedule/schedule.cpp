@@ -55,7 +55,7 @@ schedule::schedule(const graph& scheduled)
   values.reserve(of->values.size());
   for (const value& each : of->values) {
     const place where = each.from == origin::computed ? place::buffer : place::external;
-    values.push_back({where, 0, 0, each.memory.strides, {}});
+    values.push_back({where, 0, 0, 0, each.memory.strides, {}});
   }
 }
 
@@ -76,7 +76,7 @@ int schedule::threads() const {
 }
 
 value_id schedule::home_of(value_id id) const {
-  while ((*this)[id].where == place::borrowed) id = (*this)[id].lender;
+  while ((*this)[id].where == place::borrowed) id = (*this)[id].owner;
   return id;
 }
 

@@ -103,7 +103,8 @@ enum class place {
 struct value_slot {
   place where = place::buffer;
   value_id lender = 0;  ///< Whose memory it borrows
-  index_t offset = 0;   ///< In scratch
+  value_id owner = 0;  ///< The far end of that chain of lenders when it did, which saves walking it
+  index_t offset = 0;  ///< In scratch
   dims strides;
   std::string_view reason;  ///< Why it is held whole
 };

@@ -88,6 +88,7 @@ stage* make_packed_product(builder& into, dtype type, const operand& a, const op
   const packed_matrix* const given = whole_matrix(into, b);
   if (given == nullptr && !b.constant && terms.allowed != precision::bfloat16) return nullptr;
   const target_id target = target_of(into);
+  // Such padding would have tasks start within a panel or a block, or vary the depth by row.
   const auto cuts_panels = [&](const limit& end) {
     return end.batch_axis >= n || (end.axis == k && end.rising_run > 0);
   };

@@ -42,7 +42,12 @@ std::pmr::vector<std::pair<int, value_id>> find_overlaps(builder& into) {
       for (const region& other : open) {
         const auto [low, high] = std::minmax(next.number, other.number);
         if (!overlap(memory_of(low), memory_of(high))) continue;
-        if (high < 0) fail("into", "destinations ", ~high, " and ", ~low, " overlap");
+        if (high < 0) {
+          const bool is_moving = into.sinks.begin()[~low].slice != nullptr ||
+                                 into.sinks.begin()[~high].slice != nullptr;
+          fail("into", "destinations ", ~high, " and ", ~low, " overlap",
+               is_moving ? "; a slice_at may fall anywhere on its axis" : "");
+        }
         found.emplace_back(~low, high);
       }
     };

@@ -66,6 +66,14 @@ TEMPLATE_TEST_CASE("half weights give the bits of the same weights in float", "[
   });
 }
 
+TEST_CASE("a streamed half operand ends its sums while its pass is fetching") {
+  const auto x = random_tensor<float>({1, 64}, 1);
+  const auto w = random_tensor<bfloat16>({64, 100'000}, 2);
+  const options tiled{.tile_bytes = 1 << 14};
+  check_close(values_of(eval(tiled, gemm2(x * 1, w) * 1)),
+              values_of(eval(gemm2(x, cast<float>(w)))), 0);
+}
+
 TEST_CASE("quantized weights are the rounded ones, and so are their products", "[core]") {
   for_each_seed(30, [](dice& random) {
     const auto [x, w] = operands(random);
@@ -119,7 +127,7 @@ TEST_CASE("sums of bytes never saturate, and a row that is not finite stays so",
   x(1, 5) = infinity;
   x(2, depth - 1) = std::nanf("");
   slice(x, 0, 3, 4) = 0;
-  const auto ones = quantize(broadcast_to(1.0F, {depth, 16}), {.group_size = 0});
+  const auto ones = quantize(broadcast_to(1.0F, {depth, 64}), {.group_size = 0});
   for (const options& mode : every_mode()) {
     const matrix y = eval(mode, gemm2(x, ones, {.precision = precision::int8}));
     CHECK(std::abs(y(0, 15) - 70'000) < 1);
@@ -132,6 +140,8 @@ TEST_CASE("sums of bytes never saturate, and a row that is not finite stays so",
 TEST_CASE("quantize keeps zeros and extremes, and names what it refuses") {
   const matrix extremes({2, 3}, {0, 3e38F, 1e-36F, 0, -3e38F, -1e-36F});
   check_values(quantize(extremes, {.bits = 4}), values_of(rounded(extremes, 4, 32)), 0);
+  CHECK(eval(all_finite(quantize(matrix({1, 1}, {std::numeric_limits<float>::max()}))))());
+  CHECK(explain(quantize(extremes)).tree.starts_with("packed {8 bits in groups of 2}"));
   matrix w({40, 200});
   w(39, 3) = infinity;
   w(33, 150) = std::nanf("");

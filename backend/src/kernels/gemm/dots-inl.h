@@ -100,8 +100,8 @@ struct byte_tile {
 
   static HWY_INLINE void add_segment(const std::int8_t* a, const segment* own, const byte_rows& all,
                                      const term_cursor<Format>& at, index_t row_bytes,
-                                     index_t count, prefetch_run& ahead, float* totals,
-                                     accumulator<std::int32_t, I>... sums) {
+                                     index_t count, index_t columns, prefetch_run& ahead,
+                                     float* totals, accumulator<std::int32_t, I>... sums) {
     const index_t a_stride = all.count * all.length;
     const std::byte* row = at.row;
     for (const std::int8_t* const end = a + count; a < end; a += words.terms, row += row_bytes) {
@@ -109,9 +109,10 @@ struct byte_tile {
       add_quad<0>(a, a_stride, row, sums...);
       if constexpr (words.terms == 8) add_quad<1>(a, a_stride, row, sums...);
     }
-    const auto* const scales = reinterpret_cast<const float*>(at.scales);
+
     if constexpr (rows < 3) fetch_ahead_of<width * words.bytes>(at.scales);
-    const float_lanes of_columns[] = {hn::LoadU(d, scales + column_of<I>)...};
+    const float_lanes of_columns[] = {
+        scales_at<Format>(d, at.scales + column_of<I> * words.bytes, columns - column_of<I>)...};
     const float_lanes of_rows[] = {hn::Set(d, own[row_of<I> * all.count].scale)...};
     (hn::Store(hn::MulAdd(hn::Mul(hn::ConvertTo(d, sums), of_columns[I]), of_rows[I],
                           hn::Load(d, totals + I * lanes)),
@@ -139,7 +140,7 @@ struct byte_tile {
     term_cursor<Format> at(b);
     for (index_t left = b.count; left > 0; left -= all.length, a += all.length, ++own) {
       const index_t count = std::min(left, all.length);
-      add_segment(a, own, all, at, row_bytes, count, ahead, totals,
+      add_segment(a, own, all, at, row_bytes, count, b.columns, ahead, totals,
                   hn::Set(di, own[row_of<I> * all.count].start)...);
       at.advance(count);
     }

@@ -275,8 +275,8 @@ void matrix_product<T>::run_rows(const request& product, index_t k, gemm_block<T
     });
   };
   const index_t reach = part.depth * std::abs(product.a.column_stride);
-  if (a_type_ == dtype_of<T> &&
-      (product.a.column_stride == size || (!by_dots_ && reach <= caches().level1))) {
+  const bool is_near = product.a.column_stride == size || (!by_dots_ && reach <= caches().level1);
+  if (part.depth == 0 || (a_type_ == dtype_of<T> && is_near)) {
     return multiply(product.a.at(0, k));
   }
   // A transposed a stays transposed, which makes packing it a plain copy.

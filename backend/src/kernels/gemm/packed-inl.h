@@ -13,10 +13,10 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
 /// Accumulator `I` holds vector `I % Vectors` of row `I / Vectors`. The compiler widens each vector
-/// once for all rows.
+/// once for all rows. Only a tile of one vector may have lanes to spare.
 template <weight_format Format, index_t Vectors, std::size_t... I>
 struct widening_tile {
-  using D = hn::CappedTag<float, std::size_t{packed_columns / Vectors}>;
+  using D = hn::CappedTag<float, std::size_t{packed_columns / 4}>;
   static constexpr word_layout words = words_of(Format);
 
   template <std::size_t Index>
@@ -28,21 +28,23 @@ struct widening_tile {
   using sum = hn::Vec<D>;
 
   static HWY_INLINE void add_term(const float* a, index_t a_stride, const std::byte* row, int term,
-                                  const std::byte* scales, sum<I>&... sums) {
+                                  const std::byte* scales, index_t columns, sum<I>&... sums) {
     const D d;
-    ((sums = hn::MulAdd(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
-                        term_at<Format>(d, row + column<I>() * words.bytes, term,
-                                        scales + column<I>() * words.bytes),
-                        sums)),
+    if constexpr (Vectors > 1) columns = packed_columns;
+    ((sums = hn::MulAdd(
+          hn::Set(d, a[index_t{I} / Vectors * a_stride]),
+          term_at<Format>(d, row + column<I>() * words.bytes, term,
+                          scales_at<Format>(d, scales + column<I>() * words.bytes, columns)),
+          sums)),
      ...);
   }
 
   template <int... Term>
   static HWY_INLINE void add_word(std::integer_sequence<int, Term...>, const float* a,
                                   index_t a_stride, const std::byte* row, const std::byte* scales,
-                                  sum<I>&... sums) {
+                                  index_t columns, sum<I>&... sums) {
     fetch_ahead_of<Vectors * index_t{hn::MaxLanes(D{})} * words.bytes>(row);
-    (add_term(a + Term, a_stride, row, Term, scales, sums...), ...);
+    (add_term(a + Term, a_stride, row, Term, scales, columns, sums...), ...);
   }
 
   static HWY_INLINE void multiply(const gemm_block<float>& block, const float* a,
@@ -52,7 +54,7 @@ struct widening_tile {
     for (index_t left = b.count, count = 0; left > 0; left -= count, at.advance(count)) {
       count = at.in_group(left) / words.terms * words.terms;
       if (words.terms > 1 && (count == 0 || at.term > 0)) {
-        add_term(a++, a_stride, at.row, at.term, at.scales, sums...);
+        add_term(a++, a_stride, at.row, at.term, at.scales, b.columns, sums...);
         count = 1;
         continue;
       }
@@ -60,34 +62,40 @@ struct widening_tile {
       const std::byte* row = at.row;
       for (const float* const end = a + count; a < end; a += words.terms, row += row_bytes)
         add_word(std::make_integer_sequence<int, words.terms>{}, a, a_stride, row, at.scales,
-                 sums...);
+                 b.columns, sums...);
     }
-    ((column<I>() < b.columns
-          ? write_sums(D{}, block, sums, c + index_t{I} / Vectors * block.c_stride + column<I>(),
-                       b.columns - column<I>())
-          : void()),
+    (write_sums(D{}, block, sums, c + index_t{I} / Vectors * block.c_stride + column<I>(),
+                b.columns - column<I>()),
      ...);
   }
 
-  static void run(const gemm_block<float>& block, index_t row, const panel_part& b) {
+  /// Takes as many strips as it can from column `done` on, and returns where they end.
+  static index_t run(const gemm_block<float>& block, index_t row, const panel_part& b,
+                     index_t done) {
     const index_t width = Vectors * lanes_of(D{});
     panel_part strip = b;
-    for (index_t done = 0; done < b.columns; done += width) {
+    for (; done + (Vectors > 1 ? width : 1) <= b.columns; done += width) {
       strip.panel.data = b.panel.data + done * words.bytes;
       strip.columns = std::min(width, b.columns - done);
       multiply(block, block.a + row * block.a_stride, strip, block.c + row * block.c_stride + done,
                (static_cast<void>(I), hn::Zero(D{}))...);
     }
+    return done;
   }
 };
 
-template <weight_format Format, index_t Rows>
+template <weight_format Format, index_t Vectors, std::size_t... I>
+constexpr auto strips_function(std::index_sequence<I...>) {
+  return &widening_tile<Format, Vectors, I...>::run;
+}
+
+template <weight_format Format, std::size_t Rows>
 void multiply_rows(const gemm_block<float>& block, index_t row, const panel_part& b) {
-  constexpr index_t vectors = Rows < 4 ? 4 : tile_vectors;
-  constexpr auto run = []<std::size_t... I>(std::index_sequence<I...>) {
-    return &widening_tile<Format, vectors, I...>::run;
-  }(std::make_index_sequence<std::size_t{Rows * vectors}>{});
-  run(block, row, b);
+  constexpr std::size_t vectors = Rows < 4 ? 4 : tile_vectors;
+  const index_t done = strips_function<Format, vectors>(std::make_index_sequence<Rows * vectors>{})(
+      block, row, b, 0);
+  if (done < b.columns)
+    strips_function<Format, 1>(std::make_index_sequence<Rows>{})(block, row, b, done);
 }
 
 template <weight_format Format>

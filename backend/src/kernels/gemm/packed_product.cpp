@@ -64,7 +64,9 @@ auto packed_product::arithmetic_for(target_id target, const packed_matrix& b, pr
   const dot_kernels dots = dot_kernels_for(target);
   if (allowed == precision::bfloat16 && b.format == weight_format::bfloat16 && dots.multiply_pairs)
     return arithmetic::pairs;
+  // Quantizing a row pays only if it then meets enough weights.
   const bool takes_bytes = allowed == precision::int8 && words_of(b.format).is_quantized() &&
+                           b.columns >= packed_columns && b.depth >= 2 * least_segment &&
                            dots.int8.multiply != nullptr && segment_length(b) >= least_segment;
   return takes_bytes ? arithmetic::bytes : arithmetic::exact;
 }
@@ -88,6 +90,7 @@ packed_product::packed_product(target_id target, const packed_matrix& b, dtype b
   const index_t elements = std::min(most_rows * round_up(b.depth, block_depth()),
                                     std::max(span_for(1), most_rows * block_depth()));
   copy_bytes_ = elements * size_;
+  // Pairs take 2 bytes a term, and bytes with their segments at most 1.5.
   narrow_bytes_ = method == arithmetic::exact ? 0 : 2 * elements;
 }
 
@@ -122,6 +125,36 @@ void packed_product::operator()(const product_request& product) const {
   }
 }
 
+/// Aims `each` at one panel after another. With many rows, it fetches the next one meanwhile.
+void packed_product::for_each_panel(const product_request& product, chunk& each,
+                                    const auto& multiply) const {
+  const index_t top = product.b_position[1], left = product.b_position[2];
+  const index_t panel_bytes = b_.column_bytes() * packed_columns,
+                term_bytes = ceil_div(panel_bytes, b_.depth);
+  packed_matrix b = b_;
+  b.data = product.packed_b;
+  for (index_t column = 0; column < product.columns; column += packed_columns) {
+    each.b.first = top;
+    each.b.count = product.depth;
+    each.b.columns = std::min(packed_columns, product.columns - column);
+    each.c = product.c.at(0, column);
+    lookahead next_panel(0.8 * static_cast<double>(each.rows * each.b.columns * product.depth));
+    const bool is_last = left + column + packed_columns >= b.columns;
+    if (b.data == nullptr) {
+      each.plain_b = product.b.at(0, column);
+    } else if (column == 0 || is_last) {
+      each.b.panel = b.panel(left + column);
+    } else {
+      each.b.panel.data += panel_bytes;
+    }
+    if (b.data != nullptr && !is_last && each.rows > 2 && is_on(mechanism::block_prefetch))
+      next_panel.add(
+          {each.b.panel.data + panel_bytes + top * term_bytes, product.depth * term_bytes});
+    each.ahead = &next_panel;
+    multiply();
+  }
+}
+
 void packed_product::multiply_chunk(const product_request& product) const {
   std::byte* const copy = product.workspace + conversion_bytes + panel_bytes_;
   std::byte* const narrow = copy + copy_bytes_;
@@ -136,48 +169,27 @@ void packed_product::multiply_chunk(const product_request& product) const {
     for (index_t row = 0; depth % 2 != 0 && row < rows; ++row)
       *typed<bfloat16>(halves.at(row, depth)) = {};
     convert_a(halves, dtype::bfloat16);
-  } else if (product.a.column_stride != size_) {
-    convert_a({copy, depth * size_, size_}, b_.type());
+    return for_each_panel(product, each, [&] { multiply_pairs(each); });
+  }
+  if (product.a.column_stride != size_) convert_a({copy, depth * size_, size_}, b_.type());
+  if (method_ == arithmetic::exact) {
+    return for_each_panel(product, each, [&] {
+      size_ == sizeof(float) ? multiply_exactly<float>(each) : multiply_exactly<double>(each);
+    });
   }
   const byte_kernels& bytes = b_.format == weight_format::int8 ? dots_.int8 : dots_.int4;
-  const index_t segments = ceil_div(depth, segment_length_);
-  const byte_rows quantized{
-      reinterpret_cast<std::int8_t*>(narrow + rows * segments * index_t{sizeof(segment)}),
-      reinterpret_cast<segment*>(narrow), segment_length_, segments};
-  if (method_ == arithmetic::bytes)
-    bytes.quantize(quantized, each.block_at<float>(0, depth, alpha_));
-
-  packed_matrix b = b_;
-  b.data = product.packed_b;
-  const auto [matrix, top, left] = product.b_position;
-  for (index_t column = 0; column < product.columns; column += packed_columns) {
-    each.b = {{}, top, depth, std::min(packed_columns, product.columns - column)};
-    each.c = product.c.at(0, column);
-    lookahead next_panel(0.8 * static_cast<double>(rows * each.b.columns * depth));
-    if (b.data == nullptr) {
-      each.plain_b = product.b.at(0, column);
-    } else {
-      each.b.panel = b.panel(left + column);
-      if (const index_t next = left + column + packed_columns;
-          next < b.columns && is_on(mechanism::block_prefetch)) {
-        const index_t term_bytes = ceil_div(b.column_bytes() * packed_columns, b.depth);
-        next_panel.add({b.panel(next).data + top * term_bytes, depth * term_bytes});
-      }
-    }
-    each.ahead = &next_panel;
-    if (method_ == arithmetic::bytes) {
-      bytes.multiply(each.block_at<float>(0, depth, alpha_), quantized, each.b);
-    } else if (method_ == arithmetic::pairs) {
-      multiply_pairs(each);
-    } else {
-      size_ == sizeof(float) ? multiply_exactly<float>(each) : multiply_exactly<double>(each);
-    }
-  }
+  const index_t count = ceil_div(depth, segment_length_);
+  auto* const segments = reinterpret_cast<segment*>(narrow);
+  const byte_rows quantized{reinterpret_cast<std::int8_t*>(segments + rows * count), segments,
+                            segment_length_, count};
+  bytes.quantize(quantized, each.block_at<float>(0, depth, alpha_));
+  for_each_panel(product, each, [&] {
+    bytes.multiply(each.block_at<float>(0, depth, alpha_), quantized, each.b);
+  });
 }
 
 template <class T>
 void packed_product::multiply_exactly(const chunk& each) const {
-  const gemm_kernels<T> plain = gemm_kernels_for<T>(target_);
   for (index_t k = 0; k < each.b.count; k += block_depth()) {
     const panel_part b{each.b.panel, each.b.first + k, std::min(block_depth(), each.b.count - k),
                        each.b.columns};
@@ -188,13 +200,16 @@ void packed_product::multiply_exactly(const chunk& each) const {
         continue;
       }
     }
+    const gemm_kernels<T> plain = gemm_kernels_for<T>(target_);
     block panel = block{b.panel.data, b.panel.row_bytes, sizeof(T)};
     if (b_.format == format_for(dtype_of<T>)) {
       panel = panel.at(b.first, 0);
     } else {
-      panel = dense(reinterpret_cast<T*>(each.workspace + conversion_bytes), packed_columns);
-      kernels_.widen(panel, {b.panel, b.first, b.count,
-                             std::min(round_up(b.columns, plain.lanes), packed_columns)});
+      const index_t width = round_up(b.columns, std::min(plain.lanes, packed_columns));
+      panel = dense(reinterpret_cast<T*>(each.workspace + conversion_bytes), width);
+      // Spare lanes are multiplied too, and stale subnormals there would be slow.
+      if (width > b.columns) std::fill_n(typed<T>(panel), b.count * width, T{0});
+      kernels_.widen(panel, b);
     }
     part.b = panel.data;
     part.b_stride = panel.row_stride / size_;

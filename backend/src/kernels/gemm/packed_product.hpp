@@ -48,6 +48,7 @@ class packed_product {
   struct chunk;
 
   void multiply_chunk(const product_request& product) const;
+  void for_each_panel(const product_request& product, chunk& each, const auto& multiply) const;
   template <class T>
   void multiply_exactly(const chunk& each) const;
   void multiply_pairs(const chunk& each) const;

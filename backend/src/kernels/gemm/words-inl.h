@@ -19,10 +19,22 @@ HWY_INLINE hn::Vec<hn::RebindToSigned<D>> load_words(D, const std::byte* row) {
   return hn::LoadU(hn::RebindToSigned<D>{}, reinterpret_cast<const std::int32_t*>(row));
 }
 
-/// Term `term` of the words at `row`. `scales` is where their group starts.
+/// The scales of `count` columns, or of a whole vector. Past a panel's last column lie other words,
+/// which as floats could be subnormal and slow.
+template <weight_format Format, class D>
+HWY_INLINE hn::Vec<D> scales_at(D d, [[maybe_unused]] const std::byte* group,
+                                [[maybe_unused]] index_t count) {
+  if constexpr (!words_of(Format).is_quantized()) return hn::Zero(d);
+  const auto scales = hn::LoadU(d, reinterpret_cast<const float*>(group));
+  if (count >= lanes_of(d)) return scales;
+  return hn::IfThenElseZero(hn::FirstN(d, static_cast<std::size_t>(std::max<index_t>(count, 0))),
+                            scales);
+}
+
+/// Term `term` of the words at `row`.
 template <weight_format Format, class D>
 HWY_INLINE hn::Vec<D> term_at(D d, const std::byte* row, [[maybe_unused]] int term,
-                              [[maybe_unused]] const std::byte* scales) {
+                              [[maybe_unused]] hn::Vec<D> scales) {
   constexpr word_layout words = words_of(Format);
   [[maybe_unused]] const hn::RebindToSigned<D> di;
   if constexpr (Format == weight_format::float32) {
@@ -41,8 +53,7 @@ HWY_INLINE hn::Vec<D> term_at(D d, const std::byte* row, [[maybe_unused]] int te
     const auto raised = hn::OrAnd(hn::Set(di, (127 + 23 - bit) << 23), half,
                                   hn::Set(di, (2 * words.bias - 1) << bit));
     const auto excess = hn::Set(d, static_cast<float>((1 << (23 - bit)) + words.bias));
-    return hn::Mul(hn::Sub(hn::BitCast(d, raised), excess),
-                   hn::LoadU(d, reinterpret_cast<const float*>(scales)));
+    return hn::Mul(hn::Sub(hn::BitCast(d, raised), excess), scales);
   }
 }
 
@@ -96,21 +107,26 @@ void widen(const block& to, const panel_part& from) {
     } else {
       for (index_t n = 0; n < columns; n += lanes_of(d)) {
         const index_t offset = n * words_of(Format).bytes;
-        store_up_to(term_at<Format>(d, at.row + offset, at.term, at.scales + offset), d, row + n,
-                    columns - n);
+        const auto scales = scales_at<Format>(d, at.scales + offset, columns - n);
+        store_up_to(term_at<Format>(d, at.row + offset, at.term, scales), d, row + n, columns - n);
       }
     }
   }
 }
 
-/// The scales of `count` terms in `columns` columns. Those that meet no finite term are not finite.
+/// The scales of `count` terms in `columns` columns. One that meets NaN or an infinity is not
+/// finite.
 template <class D>
 HWY_INLINE hn::Vec<D> scales_for(D d, const block& from, index_t count, index_t columns, int most) {
   auto largest = hn::Zero(hn::RebindToSigned<D>{});
   for (index_t k = 0; k < count; ++k)
     largest =
         hn::Max(largest, magnitude_bits(d, load_up_to(d, typed<float>(from.at(k, 0)), columns)));
-  return hn::Div(hn::BitCast(d, largest), hn::Set(d, static_cast<float>(most)));
+  const auto steps = hn::Set(d, static_cast<float>(most));
+  const auto scales = hn::Div(hn::BitCast(d, largest), steps);
+  // At the very top of float, a scale that was rounded up would make its largest weight infinite.
+  const auto overflows = hn::And(is_inf(d, hn::Mul(scales, steps)), is_finite(d, scales));
+  return hn::IfThenElse(overflows, hn::Mul(scales, hn::Set(d, 1 - 0x1p-24F)), scales);
 }
 
 /// The word of `count` terms, and zeros after them.

@@ -68,7 +68,12 @@ std::string printed(const T& field) {
 template <class Op>
 std::string parameters_of(const Op& op) {
   std::string result;
-  if constexpr (requires { op.parameters; }) {
+  if constexpr (requires {
+                  op.matrix.format;
+                  op.description();
+                }) {
+    result = op.description();
+  } else if constexpr (requires { op.parameters; }) {
     boost::pfr::for_each_field(op.parameters, [&](const auto& field, [[maybe_unused]] auto index) {
       if (!result.empty()) result += ", ";
 #if BOOST_PFR_CORE_NAME_ENABLED

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <weft/backend/abi/number.hpp>
+#include <weft/backend/abi/precision.hpp>
 #include <weft/backend/abi/reshape.hpp>
 #include <weft/backend/routine/nest.hpp>
 

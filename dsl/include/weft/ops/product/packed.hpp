@@ -14,6 +14,11 @@ struct unpack_op {
   std::shared_ptr<const void> owner;
 
   layout<T, 2> infer() const { return {{matrix.depth, matrix.columns}}; }
+  std::string description() const {
+    const bool has_groups = words_of(matrix.format).is_quantized();
+    return detail::text(name_of(matrix.format),
+                        has_groups ? detail::text(" in groups of ", matrix.group) : "");
+  }
   index_t bytes() const { return matrix.bytes(); }
   detail::operand lower(const detail::lowering& context) const {
     return add_unpacking(context.into, matrix);
