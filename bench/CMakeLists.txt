@@ -2,6 +2,7 @@
 
 set(WEFT_BENCH_PEERS "" CACHE PATH
     "A prefix holding oneDNN, OpenBLAS and Eigen; empty for the system's")
+set(WEFT_BENCH_FLAGS "" CACHE STRING "Compiler flags for weft's side, after the build type's")
 
 find_package(benchmark CONFIG REQUIRED)
 
@@ -21,7 +22,7 @@ if(NOT APPLE)
   set(bind_locally LINKER:-Bsymbolic-functions)
 endif()
 
-file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cpp)
+file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cpp problems/*.cpp)
 add_library(weft_bench_harness SHARED ${harness_sources})
 target_compile_features(weft_bench_harness PUBLIC cxx_std_20)
 target_include_directories(weft_bench_harness PUBLIC .)
@@ -43,10 +44,18 @@ target_link_libraries(weft_bench_peers PRIVATE
   weft_bench_harness hwy::hwy ${onednn_library} ${openblas_library})
 target_link_options(weft_bench_peers PRIVATE -fopenmp ${bind_locally})
 
+# What the suite shares with the module that pytorch/compare.py loads.
+add_library(weft_bench_workloads OBJECT workloads.cpp pipelines/gradients.cpp)
+set_target_properties(weft_bench_workloads PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(weft_bench_workloads PUBLIC weft::weft weft_bench_harness)
+target_compile_options(weft_bench_workloads PUBLIC "SHELL:${WEFT_BENCH_FLAGS}")
+weft_enable_warnings(weft_bench_workloads)
+
 file(GLOB pipeline_sources CONFIGURE_DEPENDS pipelines/*.cpp)
-weft_add_program(weft_bench main.cpp workloads.cpp ${pipeline_sources})
+list(FILTER pipeline_sources EXCLUDE REGEX /gradients[.]cpp$)
+weft_add_program(weft_bench main.cpp ${pipeline_sources})
 target_include_directories(weft_bench PRIVATE ../backend/src)  # For the switches of --ablate
-target_link_libraries(weft_bench PRIVATE weft_bench_peers weft_bench_harness)
+target_link_libraries(weft_bench PRIVATE weft_bench_peers weft_bench_workloads)
 target_compile_definitions(weft_bench PRIVATE
   BENCH_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 if(WEFT_BENCH_PEERS AND NOT APPLE)
@@ -54,6 +63,10 @@ if(WEFT_BENCH_PEERS AND NOT APPLE)
   set_target_properties(weft_bench PROPERTIES BUILD_RPATH ${WEFT_BENCH_PEERS}/lib)
   target_link_options(weft_bench PRIVATE LINKER:--allow-shlib-undefined)
 endif()
+
+add_library(weft_pytorch MODULE pytorch/module.cpp)
+target_link_libraries(weft_pytorch PRIVATE weft_bench_workloads)
+weft_enable_warnings(weft_pytorch)
 
 find_package(CLI11 CONFIG REQUIRED)
 add_library(weft_plain_loops SHARED cliffs/plain.cpp)
@@ -63,6 +76,7 @@ target_compile_options(weft_plain_loops PRIVATE -O3 -march=native -fno-math-errn
 target_link_options(weft_plain_loops PRIVATE ${bind_locally})
 weft_enable_warnings(weft_plain_loops)
 weft_add_program(weft_cliffs cliffs/main.cpp cliffs/race.cpp cliffs/random_kinds.cpp cliffs/samples.cpp)
+target_compile_options(weft_cliffs PRIVATE "SHELL:${WEFT_BENCH_FLAGS}")
 target_link_libraries(weft_cliffs PRIVATE weft_plain_loops weft_bench_harness CLI11::CLI11)
 
 # LIBXSMM generates code only for x86.
@@ -82,6 +96,7 @@ if(libxsmm_library)
   target_link_libraries(weft_static_peers PRIVATE ${libxsmm_library} ${libxsmm_no_blas} ${CMAKE_DL_LIBS})
   target_link_options(weft_static_peers PRIVATE ${bind_locally})
   weft_add_program(weft_static static/main.cpp static/weft.cpp)
-  target_compile_options(weft_static PRIVATE -O2)  # The level that most users build at
+  # -O2 is the level that most users build at.
+  target_compile_options(weft_static PRIVATE "SHELL:-O2 ${WEFT_BENCH_FLAGS}")
   target_link_libraries(weft_static PRIVATE weft_static_peers weft_bench_harness CLI11::CLI11)
 endif()

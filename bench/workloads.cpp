@@ -4,6 +4,7 @@
 #include "harness/suite.hpp"
 #include "problems/attention.hpp"
 #include "problems/elementwise.hpp"
+#include "problems/gradients.hpp"
 #include "problems/group_norm.hpp"
 #include "problems/image.hpp"
 #include "problems/narrow.hpp"
@@ -50,6 +51,21 @@ void add_pipelines() {
   add_workload<conv_norm_gelu>("conv_norm_gelu", {4, 16000, 512}, {1.2});
   add_workload<attention>("attention_padded", {8, 8, 256, 64}, {1.7});
   add_workload<attention>("attention_long", {1, 12, 4096, 64, false}, against_outsiders(1.0));
+}
+
+void add_gradients() {
+  add_workload<token_norm_backward>("backward_token_norm_padded", {32, 128, 256, 256, 8},
+                                    against_outsiders(2));
+  add_workload<token_norm_backward>("backward_token_norm_full", {32, 128, 256, 256, 8, false},
+                                    against_outsiders(1.1));
+  add_workload<mlp_backward>("backward_mlp", {2048, 256, 1024}, against_outsiders(1.1));
+  for (const bool last : {false, true}) {
+    add_workload<norm_silu_backward>(name("backward_norm_silu_", last ? "last" : "first"),
+                                     {2, 320, 64, 32, last}, against_outsiders(1.3));
+  }
+  add_workload<attention_backward>("backward_attention", {8, 8, 256, 64}, against_outsiders(1.5));
+  add_workload<attention_backward>("backward_attention_long", {1, 8, 2048, 64},
+                                   against_outsiders(1.5));
 }
 
 void add_images() {
@@ -225,6 +241,7 @@ void add_scaling_check() {
 
 void add_workloads() {
   add_pipelines();
+  add_gradients();
   add_images();
   add_sampling();
   add_optimizer<float>("f32");

@@ -3,6 +3,7 @@
 
 #include "harness/suite.hpp"
 #include "problems/attention.hpp"
+#include "problems/gradients.hpp"
 #include "problems/group_norm.hpp"
 
 namespace bench::loops {
@@ -12,6 +13,9 @@ job normalize(norm_problem& p, int threads);
 
 /// The same for a norm of each row. `source` finds a live row; the rest of its sequence follows it.
 job normalize_rows(norm_problem& p, int threads, std::function<const float*(index_t row)> source);
+
+/// Normalizes the product `h` into the result, then replaces `h` with the gradient by it.
+job normalize_both_ways(token_norm_backward& p, float* h, int threads);
 
 /// The mask alone.
 job zero_padding(norm_problem& p, int threads);

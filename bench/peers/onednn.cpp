@@ -12,15 +12,6 @@ namespace {
 using dnnl::algorithm;
 constexpr auto inference = dnnl::prop_kind::forward_inference;
 
-/// oneDNN fixes a primitive's thread count when it is made, from OpenMP's setting.
-template <class Problem>
-entry<Problem> enter(const char* name, job (*prepare)(Problem&, int)) {
-  return {name, [prepare](Problem& p, int threads) {
-            omp_set_num_threads(threads);
-            return prepare(p, threads);
-          }};
-}
-
 job multiply(const product<float>& p, int /*threads*/) { return matmul(p.stacked()); }
 
 job plain(plain_gemm<float>& p, int threads) { return multiply(p.gemm, threads); }

@@ -4,6 +4,7 @@
 #include "harness/suite.hpp"
 #include "problems/product.hpp"
 
+#include <omp.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include <map>
@@ -68,5 +69,14 @@ class call {
 
 /// The product, on as many threads as OpenMP is set to. Constant weights are packed now.
 call matmul(const product<float>& p, const epilogue& after = {}, const float* bias = nullptr);
+
+/// oneDNN fixes a primitive's thread count when it is made, from OpenMP's setting.
+template <class Problem>
+entry<Problem> enter(const char* name, job (*prepare)(Problem&, int)) {
+  return {name, [prepare](Problem& p, int threads) {
+            omp_set_num_threads(threads);
+            return prepare(p, threads);
+          }};
+}
 
 }  // namespace bench::onednn
