@@ -139,7 +139,11 @@ explanation describe(const schedule& plan, const std::vector<work_done>& counts,
       report.flops += described.stages.back().flops;
       if (member->kind == role::product) report.gemm_flops += described.stages.back().flops;
     }
-    report.bytes_moved += bytes_moved(plan, each, counts);
+    if (described.stages.empty()) {
+      report.passes.pop_back();
+    } else {
+      report.bytes_moved += bytes_moved(plan, each, counts);
+    }
   }
   for (const stage* each : plan.of->stages) list_buffers(plan, *each, report);
   report.threads = plan.threads();

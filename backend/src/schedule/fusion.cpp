@@ -181,8 +181,8 @@ class fuser {
     }
     // This looks at the machine and not at the options, so that threads cannot change the bits.
     const index_t plenty = std::max(8, 2 * machine_cpus());
-    if (pieces(nest.loops) < std::min(pieces_before, plenty) &&
-        cycles > 2 * cycles_worth_a_thread) {
+    const auto busy = static_cast<index_t>(std::min<double>(cycles / cycles_worth_a_thread, 1e6));
+    if (pieces(nest.loops) < std::min({pieces_before, plenty, busy})) {
       return "one pass with its readers would leave too few tiles for threads";
     }
     return {};
