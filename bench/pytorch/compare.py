@@ -25,7 +25,9 @@ def live_steps(lengths: Tensor, steps: int) -> Tensor:
     return (torch.arange(steps) < lengths[:, None])[..., None]
 
 
-def tokens(x: Tensor, w: Tensor, gamma: Tensor, beta: Tensor, lengths: Tensor, groups: int) -> Tensor:
+def tokens(
+    x: Tensor, w: Tensor, gamma: Tensor, beta: Tensor, lengths: Tensor, groups: int
+) -> Tensor:
     y = functional.group_norm((x @ w).flatten(0, 1), groups, gamma, beta).unflatten(0, x.shape[:2])
     return torch.where(live_steps(lengths, x.shape[1]), y, 0.0)
 

@@ -114,6 +114,11 @@ void list_buffers(const schedule& plan, const stage& producer, explanation& repo
   }
 }
 
+/// A pass of idle copies is not reported.
+bool has_work(const schedule& plan, const pass& each) {
+  return std::ranges::any_of(each.stages, [&](const stage* member) { return !plan[*member].idle; });
+}
+
 explanation describe(const schedule& plan, const std::vector<work_done>& counts,
                      const std::vector<double>& seconds) {
   explanation report;
@@ -139,10 +144,10 @@ explanation describe(const schedule& plan, const std::vector<work_done>& counts,
       report.flops += described.stages.back().flops;
       if (member->kind == role::product) report.gemm_flops += described.stages.back().flops;
     }
-    if (described.stages.empty()) {
-      report.passes.pop_back();
-    } else {
+    if (has_work(plan, each)) {
       report.bytes_moved += bytes_moved(plan, each, counts);
+    } else {
+      report.passes.pop_back();
     }
   }
   for (const stage* each : plan.of->stages) list_buffers(plan, *each, report);
@@ -163,7 +168,10 @@ explanation profile(plan_body& body) {
 
 int pass_of(const plan_body& body, value_id x) {
   const stage* producer = (*body.plan().of)[x].producer;
-  return producer == nullptr ? -1 : body.plan()[*producer].pass;
+  if (producer == nullptr) return -1;
+  const schedule& plan = body.plan();
+  return static_cast<int>(std::count_if(plan.passes.data(), &plan.pass_of(*producer),
+                                        [&](const pass& each) { return has_work(plan, each); }));
 }
 
 }  // namespace weft::detail
