@@ -14,7 +14,7 @@ auto shaped(Buffer& values, const extents& shape) {
 
 /// Plans `function` of the problem's operands, which have these ranks, and its gradients by them.
 template <std::size_t... Ranks>
-job differentiate(gradient_problem& p, const weft::options& options, const auto& function) {
+job differentiate(backward_problem& p, const weft::options& options, const auto& function) {
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
     const auto y = function(shaped<Ranks>(p.operands[I].value, p.operands[I].shape)...);
     const auto gradients = weft::vjp(y, weft::view(p.dy.data(), y.shape()),

@@ -60,13 +60,13 @@ extents image_shape(const norm_silu::spec& s) {
 
 }  // namespace
 
-gradient_problem::operand::operand(extents dimensions, const noise& values)
+backward_problem::operand::operand(extents dimensions, const noise& values)
     : shape(std::move(dimensions)), value(count_of(shape), values), gradient(value.size()) {}
 
-gradient_problem::gradient_problem(extents result)
+backward_problem::backward_problem(extents result)
     : shape(std::move(result)), y(count_of(shape)), dy(y.size(), {21}) {}
 
-void gradient_problem::work_out_answers() {
+void backward_problem::work_out_answers() {
   constexpr double step = 1e-7;
   std::vector<exact> values;
   for (const operand& each : operands)
@@ -84,7 +84,7 @@ void gradient_problem::work_out_answers() {
   }
 }
 
-void gradient_problem::check(const action& run) {
+void backward_problem::check(const action& run) {
   constexpr double tolerance = 512 * std::numeric_limits<float>::epsilon();
   constexpr float unwritten = std::numeric_limits<float>::quiet_NaN();
   if (slopes_.empty()) work_out_answers();
@@ -108,7 +108,7 @@ void gradient_problem::check(const action& run) {
 }
 
 token_norm_backward::token_norm_backward(const spec& s)
-    : gradient_problem({s.batch, s.steps, s.channels}),
+    : backward_problem({s.batch, s.steps, s.channels}),
       sequences(s.batch, s.steps, s.padded),
       x(add({s.batch, s.steps, s.inputs}, {1})),
       w(add({s.inputs, s.channels}, weight_noise(s.inputs))),
@@ -129,7 +129,7 @@ exact token_norm_backward::forward(const std::vector<exact>& values) const {
 }
 
 mlp_backward::mlp_backward(const spec& s)
-    : gradient_problem({s.rows, s.width}),
+    : backward_problem({s.rows, s.width}),
       size(s),
       x(add(shape, {1})),
       up(add({s.width, s.hidden}, weight_noise(s.width))),
@@ -144,7 +144,7 @@ exact mlp_backward::forward(const std::vector<exact>& values) const {
 }
 
 norm_silu_backward::norm_silu_backward(const spec& s)
-    : gradient_problem(image_shape(s)),
+    : backward_problem(image_shape(s)),
       layout{s.batch, s.channels, s.side * s.side, s.groups, s.channels_last},
       x(add(shape, {1, 3, 0.5})),
       gamma(add({s.channels}, {11, 0.5, 1})),
@@ -159,7 +159,7 @@ exact norm_silu_backward::forward(const std::vector<exact>& values) const {
 }
 
 attention_backward::attention_backward(const spec& s)
-    : gradient_problem({s.batch, s.heads, s.steps, s.depth}),
+    : backward_problem({s.batch, s.heads, s.steps, s.depth}),
       size(s),
       scale(1 / std::sqrt(static_cast<double>(s.depth))),
       sequences(s.batch, s.steps, true),

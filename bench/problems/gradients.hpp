@@ -10,7 +10,7 @@ namespace bench {
 using extents = std::vector<index_t>;
 
 /// The reference is a forward pass in double. Gradients are checked against its differences.
-class gradient_problem : public problem {
+class backward_problem : public problem {
  public:
   struct operand {
     operand(extents dimensions, const noise& values);
@@ -32,7 +32,7 @@ class gradient_problem : public problem {
  protected:
   using exact = std::vector<double>;
 
-  explicit gradient_problem(extents result);
+  explicit backward_problem(extents result);
 
   operand& add(extents dimensions, const noise& values) {
     return operands.emplace_back(std::move(dimensions), values);
@@ -47,7 +47,7 @@ class gradient_problem : public problem {
 };
 
 /// The main pipeline, whose weights change from step to step.
-struct token_norm_backward : gradient_problem {
+struct token_norm_backward : backward_problem {
   using spec = token_norm::spec;
   explicit token_norm_backward(const spec& s);
   exact forward(const std::vector<exact>& values) const override;
@@ -57,7 +57,7 @@ struct token_norm_backward : gradient_problem {
 };
 
 /// `gelu(x * up + up_bias) * down + down_bias`
-struct mlp_backward : gradient_problem {
+struct mlp_backward : backward_problem {
   struct spec {
     index_t rows, width, hidden;
 
@@ -71,7 +71,7 @@ struct mlp_backward : gradient_problem {
   operand &x, &up, &up_bias, &down, &down_bias;
 };
 
-struct norm_silu_backward : gradient_problem {
+struct norm_silu_backward : backward_problem {
   using spec = norm_silu::spec;
   explicit norm_silu_backward(const spec& s);
   exact forward(const std::vector<exact>& values) const override;
@@ -81,7 +81,7 @@ struct norm_silu_backward : gradient_problem {
 };
 
 /// Causal attention on [batch, heads, steps, depth]. The result is 0 at the padded steps.
-struct attention_backward : gradient_problem {
+struct attention_backward : backward_problem {
   struct spec {
     index_t batch, heads, steps, depth;
 

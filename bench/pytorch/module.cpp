@@ -5,6 +5,7 @@
 #include "workloads.hpp"
 
 #include <weft/io.hpp>
+#include <weft/tensor/view.hpp>
 
 #include <iostream>
 
@@ -26,7 +27,7 @@ void prepare(std::string_view name, int threads) {
   data->check(solver.run);
 }
 
-void save(const gradient_problem& p, const char* path) {
+void save(const backward_problem& p, const char* path) {
   weft::registers arrays;
   std::map<std::string, std::string> shapes{{"groups", std::to_string(p.groups)}};
   const auto add = [&](const std::string& name, const auto& values, const extents& shape) {
@@ -50,7 +51,7 @@ void save(const gradient_problem& p, const char* path) {
 extern "C" bool weft_prepare(const char* workload, int threads, const char* path) {
   try {
     bench::prepare(workload, threads);
-    bench::save(dynamic_cast<const bench::gradient_problem&>(*bench::data), path);
+    bench::save(dynamic_cast<const bench::backward_problem&>(*bench::data), path);
     return true;
   } catch (const std::exception& error) {
     std::cerr << workload << ": " << error.what() << '\n';
