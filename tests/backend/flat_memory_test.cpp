@@ -120,6 +120,12 @@ TEST_CASE("tiny products, and a few rows by a large transposed b, keep their bit
   }
 }
 
+TEST_CASE("a sum over samples and long planes takes each plane by itself") {
+  const auto x = random_tensor<float>({3, 5, 33, 32}, 1);
+  check_values(sum(x, axes(0, 2, 3)), values_of(reference(sum(x, axes(0, 2, 3)))));
+  CHECK(stage_names(explain(sum(x, axes(0, 2, 3)))) == std::vector<std::string>{"sum", "merge"});
+}
+
 TEST_CASE("a chain of concats is one copy") {
   const tensor<float, 2> a({1, 2}, {1, 2}), b({1, 1}, {3});
   const auto chain = concat(b, concat(concat(a, b, {1}), a, {1}), {1});

@@ -170,7 +170,34 @@ void check_waves(const schedule& plan) {
   });
 }
 
+/// No stage writes a tile over another that is still to be read.
+void check_tile_memory(const schedule& plan) {
+  const auto span_of = [&](const stage& writer, value_id id) {
+    const port& output = writer.output_for(id);
+    const index_t begin = plan[plan.home_of(id)].offset;
+    const dims shape = tile_shape((*plan.of)[id].memory.shape, output, plan[writer].cuts,
+                                  plan.pass_of(writer).loops);
+    return std::pair(begin, begin + volume(shape) * output.element_bytes);
+  };
+  for_each_edge(plan, [&](const stage& producer, const stage& reader, value_id id) {
+    if (plan[plan.home_of(id)].where != place::tile) return;
+    const pass& within = plan.pass_of(producer);
+    const auto [begin, end] = span_of(producer, id);
+    for (const stage* other : within.stages) {
+      if (!within.has_summed_loop() && (other->id < producer.id || other->id > reader.id)) continue;
+      for (const port& output : other->outputs) {
+        const value_id home = plan.home_of(output.value);
+        if (home == plan.home_of(id) || plan[home].where != place::tile) continue;
+        const auto [from, to] = span_of(*other, output.value);
+        require(std::min(end, to) <= std::max(begin, from),
+                "tiles that are in use together do not overlap");
+      }
+    }
+  });
+}
+
 void check_thread_scratch(const schedule& plan) {
+  check_tile_memory(plan);
   for (const stage* each : plan.of->stages) {
     const pass& within = plan.pass_of(*each);
     const wave& running = plan.waves[static_cast<std::size_t>(within.wave)];

@@ -164,19 +164,20 @@ class fuser {
       cycles += each->cycles();
     }
     nest = find_loops(graph_, members);
-    const auto kept_at = [&](const auto& size) {
+    const auto footprint_at = [&](const auto& size) {
       for (loop& each : nest.loops) each.tile = size(each);
-      return tile_footprint(plan_, members, nest).kept;
+      return tile_footprint(plan_, members, nest);
     };
     const auto is_summing = [](const stage* each) { return each->wishes.summed_axis >= 0; };
     if (std::ranges::any_of(members, is_summing) &&
-        kept_at(std::mem_fn(&loop::preferred)) > tile_bytes_)
+        footprint_at(std::mem_fn(&loop::preferred)).kept > tile_bytes_)
       add_summed_loop(graph_, members, nest);
-    if (kept_at(std::mem_fn(&loop::least)) > largest_tile_bytes()) {
+    if (const footprint least = footprint_at(std::mem_fn(&loop::least));
+        least.at_once > largest_tile_bytes() || least.kept > spilling_tile_bytes) {
       // A tile beyond the cache is no slower than a whole buffer, and may be far smaller.
       if (saved_bytes <= spilling_tile_bytes)
         return "the smallest tile that suits its readers would not fit the cache";
-      if (kept_at(last_resort) > spilling_tile_bytes)
+      if (footprint_at(last_resort).kept > spilling_tile_bytes)
         return "its readers need too much of it at once";
     }
     // This looks at the machine and not at the options, so that threads cannot change the bits.

@@ -280,33 +280,36 @@ footprint tile_footprint(const schedule& plan, std::span<const stage* const> mem
                          const loop_nest& nest) {
   struct visit {
     value_id home;
-    const stage* first;
+    std::size_t first, last;  ///< Members
     index_t bytes;
-    bool revisited;
   };
   std::vector<visit> visits;
   for (std::size_t k = 0; k < members.size(); ++k) {
-    const stage& member = *members[k];
-    if (plan[member].idle) continue;
-    for_each_port(member, [&](const port& each) {
+    if (plan[*members[k]].idle) continue;
+    for_each_port(*members[k], [&](const port& each) {
       const value_id home = plan.home_of(each.value);
       const auto known = std::ranges::find(visits, home, &visit::home);
       if (known == visits.end()) {
-        visits.push_back(
-            {home, &member, touched_bytes(*plan.of, each, nest.cuts[k], nest.loops), false});
-      } else if (known->first != &member) {
-        known->revisited = true;
+        visits.push_back({home, k, k, touched_bytes(*plan.of, each, nest.cuts[k], nest.loops)});
+      } else {
+        known->last = k;
       }
     });
   }
   footprint total;
+  std::vector<index_t> changes(members.size() + 1);
   for (const visit& each : visits) {
-    if (each.revisited) {
+    if (each.first != each.last) {
       total.kept += each.bytes;
-    } else if (each.first->kind != role::product) {
+      changes[each.first] += each.bytes;
+      changes[each.last + 1] -= each.bytes;
+    } else if (members[each.first]->kind != role::product) {
       total.passing += each.bytes;
     }
   }
+  for (index_t live = 0; const index_t change : changes)
+    total.at_once = std::max(total.at_once, live += change);
+  if (nest.loops.rank() > 0 && nest.loops.back().is_summed) total.at_once = total.kept;
   return total;
 }
 

@@ -26,6 +26,7 @@ void add_summed_loop(const graph& stages, std::span<const stage* const> members,
 /// The bytes that stages touch while they work on one tile.
 struct footprint {
   index_t kept = 0;     ///< Touched by one stage and then another
+  index_t at_once = 0;  ///< The most of that in use at one time
   index_t passing = 0;  ///< Touched by one only, other than a product, which blocks for itself
 };
 

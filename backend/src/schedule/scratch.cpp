@@ -16,12 +16,39 @@ index_t reserve(index_t& total, index_t bytes) {
   return std::exchange(total, total + round_up(bytes, cache_line));
 }
 
-/// The passes in which a buffer, or a value that borrows it, is in use.
+/// When the memory of a value is in use: passes for a buffer, and stages for a tile.
 struct lifetime {
   value_id id;
-  int first_pass;
-  int last_pass;
+  index_t bytes;
+  int first;
+  int last;
 };
+
+/// Gives each value, in the order in which they start, the first gap from `start` on that is free
+/// throughout its lifetime. Returns the end.
+index_t fit(schedule& plan, std::span<const lifetime> lifetimes, index_t start) {
+  for (const lifetime& next : lifetimes) {
+    if (next.bytes < least_reused_bytes) plan[next.id].offset = reserve(start, next.bytes);
+  }
+  const auto offset_of = [&](const lifetime& each) { return plan[each.id].offset; };
+  const auto end_of = [&](const lifetime& each) {
+    return round_up(offset_of(each) + each.bytes, cache_line);
+  };
+  index_t end = start;
+  std::pmr::vector<lifetime> placed(plan.of->arena());  // In the order of their offsets
+  for (const lifetime& next : lifetimes) {
+    if (next.bytes < least_reused_bytes) continue;
+    index_t& offset = plan[next.id].offset = start;
+    std::erase_if(placed, [&](const lifetime& other) { return other.last < next.first; });
+    for (const lifetime& other : placed) {
+      if (end_of(next) <= offset_of(other)) break;
+      offset = std::max(offset, end_of(other));
+    }
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), next);
+    end = std::max(end, end_of(next));
+  }
+  return end;
+}
 
 std::pmr::vector<lifetime> lifetimes_of(const schedule& plan, bool early) {
   const graph& scheduled = *plan.of;
@@ -34,24 +61,23 @@ std::pmr::vector<lifetime> lifetimes_of(const schedule& plan, bool early) {
       int& at = position[static_cast<std::size_t>(home)];
       if (at < 0) {
         at = static_cast<int>(lifetimes.size());
-        lifetimes.push_back({home, plan[*each].pass, plan[*each].pass});
+        lifetimes.push_back({home, scheduled[home].bytes(), plan[*each].pass, plan[*each].pass});
       }
       lifetime& held = lifetimes[static_cast<std::size_t>(at)];
       // Any stage may consult lengths, port or no port, and the next run compares its own with
       // them.
-      if (each->kind == role::check) held = {home, 0, std::numeric_limits<int>::max()};
+      if (each->kind == role::check) held = {home, held.bytes, 0, std::numeric_limits<int>::max()};
       for (const stage* reader : scheduled[output.value].readers) {
-        held.last_pass = std::max(held.last_pass, plan[*reader].pass);
+        held.last = std::max(held.last, plan[*reader].pass);
       }
     }
   }
   std::ranges::sort(lifetimes, {},
-                    [](const lifetime& each) { return std::pair(each.first_pass, each.id); });
+                    [](const lifetime& each) { return std::pair(each.first, each.id); });
   return lifetimes;
 }
 
-/// Lays out, from `start` on, what the early stages or the others write. Each buffer takes the
-/// first gap that is free throughout its lifetime. Returns the end.
+/// Lays out, from `start` on, what the early stages or the others write. Returns the end.
 index_t lay_out_shared(schedule& plan, bool early, index_t start) {
   const graph& scheduled = *plan.of;
   for (const stage* each : scheduled.stages) {
@@ -61,26 +87,8 @@ index_t lay_out_shared(schedule& plan, bool early, index_t start) {
   for (const lifetime& next : lifetimes) {
     const value& buffer = scheduled[next.id];
     plan[next.id].strides = dense_strides(buffer.memory.shape, buffer.element_bytes);
-    if (buffer.bytes() < least_reused_bytes) plan[next.id].offset = reserve(start, buffer.bytes());
   }
-  const auto offset_of = [&](const lifetime& each) { return plan[each.id].offset; };
-  const auto end_of = [&](const lifetime& each) {
-    return round_up(offset_of(each) + scheduled[each.id].bytes(), cache_line);
-  };
-  index_t end = start;
-  std::pmr::vector<lifetime> placed(scheduled.arena());  // In the order of their offsets
-  for (const lifetime& next : lifetimes) {
-    if (scheduled[next.id].bytes() < least_reused_bytes) continue;
-    index_t& offset = plan[next.id].offset = start;
-    std::erase_if(placed, [&](const lifetime& other) { return other.last_pass < next.first_pass; });
-    for (const lifetime& other : placed) {
-      if (end_of(next) <= offset_of(other)) break;
-      offset = std::max(offset, end_of(other));
-    }
-    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), next);
-    end = std::max(end, end_of(next));
-  }
-  return end;
+  return fit(plan, lifetimes, start);
 }
 
 /// The strides of a tile. A loop whose rows would be short writes them along a long axis instead,
@@ -112,20 +120,30 @@ dims tile_strides(const schedule& plan, const stage& writer, const port& output,
 
 /// Returns the bytes that one thread needs for the pass.
 index_t lay_out_thread(schedule& plan, pass& laid) {
+  const graph& scheduled = *plan.of;
   index_t bytes = 0;
   index_t workspace = 0;
+  std::pmr::vector<lifetime> tiles(scheduled.arena());
   for (const stage* each : laid.stages) {
     workspace = std::max(workspace, each->needs.workspace);
     plan[*each].memo_offset = reserve(bytes, each->needs.memo);
     for (const port& output : each->outputs) {
-      value_slot& result = plan[output.value];
-      if (result.where != place::tile) continue;
+      const value_id home = plan.home_of(output.value);
+      if (plan[home].where != place::tile) continue;
+      auto held = std::ranges::find(tiles, home, &lifetime::id);
+      if (held == tiles.end()) held = tiles.insert(held, {home, 0, each->id, each->id});
+      for (const stage* reader : scheduled[output.value].readers)
+        held->last = std::max(held->last, reader->id);
+      // A summed loop comes back to its earlier stages.
+      if (laid.has_summed_loop()) held->last = std::numeric_limits<int>::max();
+      if (home != output.value) continue;
       const dims shape =
-          tile_shape((*plan.of)[output.value].memory.shape, output, plan[*each].cuts, laid.loops);
-      result.strides = tile_strides(plan, *each, output, shape);
-      result.offset = reserve(bytes, volume(shape) * output.element_bytes);
+          tile_shape(scheduled[home].memory.shape, output, plan[*each].cuts, laid.loops);
+      plan[home].strides = tile_strides(plan, *each, output, shape);
+      held->bytes = volume(shape) * output.element_bytes;
     }
   }
+  bytes = fit(plan, tiles, bytes);
   laid.workspace_offset = reserve(bytes, workspace);
   return bytes;
 }

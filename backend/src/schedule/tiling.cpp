@@ -61,13 +61,13 @@ void share_among(per_axis<loop>& loops, index_t threads, double cycles) {
 per_axis<loop> tiled_loops(const schedule& plan, const pass& tiled, const options& settings) {
   loop_nest nest{tiled.loops, {}};
   for (const stage* each : tiled.stages) nest.cuts.push_back(plan[*each].cuts);
-  const auto footprint = [&] { return tile_footprint(plan, tiled.stages, nest); };
+  const auto measure = [&] { return tile_footprint(plan, tiled.stages, nest); };
 
   const bool forced = settings.tile_bytes > 0;
   const index_t most = forced ? settings.tile_bytes : largest_tile_bytes();
   const index_t usual = forced ? settings.tile_bytes : usual_tile_bytes();
-  const auto shrink = [&](index_t bytes, const auto& floor) {
-    while (footprint().kept > bytes) {
+  const auto shrink = [&](index_t footprint::* part, index_t bytes, const auto& floor) {
+    while (measure().*part > bytes) {
       loop* next = shrinkable(nest.loops, floor);
       if (next == nullptr) break;
       cut_into(*next, pieces_of(*next) + ceil_div(pieces_of(*next), 4), floor(*next));
@@ -75,18 +75,19 @@ per_axis<loop> tiled_loops(const schedule& plan, const pass& tiled, const option
   };
 
   for (loop& each : nest.loops) each.tile = each.preferred;
-  shrink(most, [&](const loop& each) {
+  shrink(&footprint::at_once, most, [&](const loop& each) {
     return forced ? 1 : each.is_firm ? each.preferred : each.least;
   });
-  shrink(spilling_tile_bytes, std::mem_fn(&loop::least));
-  shrink(spilling_tile_bytes, last_resort);
+  shrink(&footprint::kept, spilling_tile_bytes, std::mem_fn(&loop::least));
+  shrink(&footprint::kept, spilling_tile_bytes, last_resort);
 
   for (int k = nest.loops.rank() - 1; k >= 0; --k) {
     loop& each = nest.loops[k];
     while (each.tile < each.count) {
       const index_t before = std::exchange(each.tile, std::min(2 * each.tile, each.count));
       // What passes through pushes out what is kept. With nothing kept, any tile will do.
-      if (const auto [kept, passing] = footprint(); kept == 0 || kept + passing <= usual) continue;
+      if (const footprint now = measure(); now.kept == 0 || now.at_once + now.passing <= usual)
+        continue;
       each.tile = before;
       break;
     }

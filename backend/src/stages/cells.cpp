@@ -15,6 +15,9 @@ constexpr index_t max_cell_rows = 256;
 // A small group with shorter rows would not fill vectors by itself.
 constexpr index_t shortest_row = 16;
 
+// A run of this many elements pays for a state of its own.
+constexpr index_t long_run = 1024;
+
 bool reads_by_columns(const dims& shape, const dims& group) {
   if (shape.rank() < 2 || shape.back() < least_columns || group.back() == shape.back())
     return false;
@@ -48,6 +51,8 @@ cell_layout::cell_layout(const dims& shape, const grouping& groups, const per_ax
   // The largest cell within the limits is whole on inner axes, and has part of at most one more.
   index_t room = by_columns ? max_cell_rows : max_cell_elements;
   for (int axis = shape.rank() - (by_columns ? 2 : 1); axis >= 0; --axis) {
+    // A cell that went on past an axis that is kept would have to be copied together.
+    if (group[axis] == 1 && !by_columns && room * long_run <= max_cell_elements) room = 1;
     if (cell[axis] <= room) {
       room /= cell[axis];
       continue;

@@ -24,6 +24,16 @@ TEST_CASE("attention goes backward in flat memory") {
   check_flat(slopes_for, 150, 8192);
 }
 
+TEST_CASE("a group norm goes backward a group at a time, with the sums for gamma and beta") {
+  const auto x = reals({2, 512, 32, 32}, 1);
+  const auto gamma = reals({512}, 2), beta = reals({512}, 3);
+  const auto y = group_norm(x, gamma, beta, {.num_groups = 128});
+  const auto [by_x, by_gamma, by_beta] = vjp(y, x, x, gamma, beta);
+  const explanation report = explain(y, by_x, by_gamma, by_beta);
+  CHECK(std::ranges::all_of(report.buffers, [](const auto& each) { return each.bytes < 1 << 16; }));
+  CHECK(report.passes.front().stages.size() > 8);
+}
+
 TEST_CASE("cross-entropy goes backward in flat memory") {
   const auto slopes_for = [](index_t rows) {
     const auto h = reals({rows, 8}, 1), w = reals({4 * rows, 8}, 2);
