@@ -66,11 +66,12 @@ TEST_CASE("one plan takes the loss, its gradients and the step") {
   tensor<float, 0> value;
   const auto loss = mean(square(gemm2(x, model.w) + model.offset - target));
   const auto [by_w, by_offset] = grad(loss, model);
-  const plan step = prepare(into(value, loss), into(model.w, model.w - 0.1 * by_w));
+  const plan step = prepare(into(value, loss), into(model.w, model.w - 0.1 * by_w),
+                            into(model.offset, model.offset - 0.1 * by_offset));
   STATIC_REQUIRE(std::same_as<element_of<decltype(by_offset)>, float>);
   check_values(by_offset, {-9});
   step.run();
-  CHECK((value() == 22.5F && model.w(0, 0) == 1.5F));
+  CHECK((value() == 22.5F && model.w(0, 0) == 1.5F && model.offset(0) == float16(0.9F)));
   CHECK(explain(loss, by_w).gemm_flops == 8);
 }
 

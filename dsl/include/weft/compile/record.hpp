@@ -20,7 +20,8 @@ concept stops_gradient = Op::stops_gradient;
 
 /// Whether an expression may have a gradient by some tensor.
 template <class E>
-inline constexpr bool is_active = is_tensor_view<E> && real_element<typename E::value_type>;
+inline constexpr bool is_active =
+    is_tensor_view<E> && requires { requires real_element<typename E::value_type>; };
 template <class T, std::size_t Rank>
 inline constexpr bool is_active<variable<T, Rank>> = real_element<T>;
 template <class E>

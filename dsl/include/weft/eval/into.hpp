@@ -139,6 +139,8 @@ inline namespace WEFT_BUILD {
 template <class Destination, class Source>
 [[gnu::always_inline]] inline auto into(Destination&& destination, Source&& source) {
   using held = decltype(detail::hold_writable(std::declval<Destination&>()));
+  WEFT_REQUIRE(!detail::record<Destination> || detail::iterable<Destination>,
+               "into: the destination is a struct or a tuple; write an into for each member.")
   WEFT_REQUIRE_OPERANDS("into", Destination, Source)
   WEFT_REQUIRE(
       detail::is_destination<held>,
