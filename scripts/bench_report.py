@@ -233,11 +233,11 @@ def markdown(context: dict[str, Any], heats: list[Heat]) -> str:
 
 
 def chart_groups(heats: list[Heat]) -> dict[str, list[Heat]]:
-    """A group for each pair of bars: plain products and elementwise sizes are merged."""
+    """A group for each pair of bars: sizes are merged, and races of weft with itself left out."""
     groups: dict[str, list[Heat]] = {}
     for heat in headline(heats):
         family = re.match(r"gemm_f\d+|elementwise|polynomial|adam(?=_)|two_sums|.*", heat.workload)
-        if family and heat.rival:
+        if family and heat.outsider and heat.rival:
             groups.setdefault(family[0].replace("_", " "), []).append(heat)
     return groups
 
