@@ -55,6 +55,25 @@ struct stop_gradient_op {
 namespace detail {
 inline namespace WEFT_BUILD {
 
+/// Whether `X` is a real tensor or view, or holds only those. Asked before `gradients_by` goes
+/// into it, where an error would come with a long trail.
+template <class X>
+constexpr bool is_differentiable() {
+  if constexpr (iterable<X>) {
+    return is_differentiable<item_t<X>>();
+  } else if constexpr (record<X>) {
+    const auto all = []<class... Members>(const Members&...) {
+      return std::bool_constant<(is_differentiable<Members>() && ...)>{};
+    };
+    return decltype(with_members(std::declval<X>(), all))::value;
+  } else if constexpr (expression<X>) {
+    using held = decltype(hold(std::declval<X>()));
+    return is_memory<held> && is_active<held>;
+  } else {
+    return false;
+  }
+}
+
 /// The gradients by an operand, or by each in a range, a tuple or a struct.
 template <class Y, class Seed, class X>
 auto gradients_by(const Y& y, const Seed& seed, const X& x) {
@@ -66,10 +85,6 @@ auto gradients_by(const Y& y, const Seed& seed, const X& x) {
     return with_members(
         x, [&](const auto&... each) { return std::make_tuple(gradients_by(y, seed, each)...); });
   } else {
-    using held = std::remove_cvref_t<decltype(hold(x))>;
-    WEFT_REQUIRE_OPERANDS("grad", X)
-    WEFT_REQUIRE(is_memory<held> && is_active<held>,
-                 "grad: an operand to differentiate by must be a real tensor, or a view of one.")
     return make_node(known_op<gradient_op>{}, x, y, seed);
   }
 }
@@ -89,6 +104,8 @@ auto vjp(const Y& y, const Seed& dy, const Xs&... operands) {
   WEFT_REQUIRE_REAL("vjp", Y, Seed)
   WEFT_REQUIRE(expression<Y> && expression<Seed> && rank_of<Y> == rank_of<Seed>,
                "vjp: dy must be an expression of the rank of y; use broadcast_to.")
+  WEFT_REQUIRE((detail::is_differentiable<Xs>() && ...),
+               "grad: an operand to differentiate by must be a real tensor, or a view of one.")
   if constexpr (!std::is_void_v<lacking>) {
     detail::misfit<detail::no_rule<lacking>>{};
     return detail::invalid{};
