@@ -54,12 +54,12 @@ class dice {
 /// WEFT_PROPERTY_SEED picks one.
 template <class Check>
 void for_each_seed(unsigned count, const Check& check) {
-  const auto setting = [](const char* name, unsigned otherwise) {
+  const auto setting = [](const char* name, double otherwise) {
     const char* text = std::getenv(name);
-    return text == nullptr ? otherwise : static_cast<unsigned>(std::stoul(text));
+    return text == nullptr ? otherwise : std::stod(text);
   };
-  const unsigned only = setting("WEFT_PROPERTY_SEED", 0);
-  const unsigned last = only > 0 ? only : count * setting("WEFT_PROPERTY_SCALE", 1);
+  const auto only = static_cast<unsigned>(setting("WEFT_PROPERTY_SEED", 0));
+  const double last = only > 0 ? only : count * setting("WEFT_PROPERTY_SCALE", 1);
   for (unsigned seed = std::max(only, 1U); seed <= last; ++seed) {
     INFO("WEFT_PROPERTY_SEED=" << seed);
     dice random(seed);
