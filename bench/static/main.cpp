@@ -46,10 +46,10 @@ class arena {
   }
 
   /// The output after one call, from a state that is the same each time.
-  std::vector<float> answer(kernel run, const operands& p) {
+  weft::tensor<float, 1> answer(kernel run, const operands& p) {
     std::copy_n(values_.begin() + 1, most_elements, out_.begin());
     run(p);
-    return {out_.begin(), out_.end()};
+    return out_;
   }
 
  private:
@@ -75,7 +75,7 @@ std::vector<contender> contenders_for(const entry& own) {
 bool race(arena& memory, const entry& own, int rounds) {
   std::vector<contender> all = contenders_for(own);
   const operands p = memory.for_workload(own.workload);
-  const std::vector<float> expected = memory.answer(all.at(1).run, p);
+  const auto expected = memory.answer(all.at(1).run, p);
   bool is_right = true;
   for (const contender& each : all) {
     if (std::ranges::equal(memory.answer(each.run, p), expected,
