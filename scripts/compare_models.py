@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,17 +55,21 @@ def token_batch(padded: bool, batch: int = 32, tokens: int = 128) -> tuple[Array
     return ids, lengths
 
 
-def median_milliseconds(session: Any, feed: dict[str, Array], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
+def race(trial: Trial, weft: Callable[[], str], peer: Callable[[], object]) -> None:
+    """The sides take turns. An example warms up and then prints its own time, in milliseconds."""
+    rounds = []
+    for _ in range(trial.options.repeats):
+        ours = float(weft().split()[0])
+        peer()
         start = time.perf_counter()
-        session.run(None, feed)
-        times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times)
+        peer()
+        rounds.append((ours, 1e3 * (time.perf_counter() - start)))
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    print(f"  median of {len(rounds)}: weft {ours:.1f} ms, ONNX Runtime {theirs:.1f} ms")
 
 
 def compare_minilm(trial: Trial) -> None:
-    threads, repeats = trial.options.threads, trial.options.repeats
+    threads = trial.options.threads
     session = onnx_session(trial, hf_hub_download(MINILM_ONNX, "onnx/model.onnx"))
     for padded in (True, False):
         ids, lengths = token_batch(padded)
@@ -72,13 +78,13 @@ def compare_minilm(trial: Trial) -> None:
             f"MiniLM against ONNX Runtime {onnxruntime.__version__}: {list(ids.shape)} tokens,"
             f" {1 - live.mean():.0%} padding, {threads} thread(s)"
         )
-        printed = trial.run(
+        weft = partial(
+            trial.run,
             "minilm",
             weights=hf_hub_download(MINILM, "model.safetensors"),
             ids=ids,
             lengths=lengths,
             threads=threads,
-            repeats=repeats,
             out=trial.folder / "sentences.npy",
             tokens_out=trial.folder / "tokens.npy",
         )
@@ -87,13 +93,12 @@ def compare_minilm(trial: Trial) -> None:
             "attention_mask": live.astype(np.int64),
             "token_type_ids": 0 * ids,
         }
+        race(trial, weft, partial(session.run, None, feed))
         tokens = session.run(None, feed)[0] * live[:, :, None]
         means = tokens.sum(axis=1, dtype=np.float64) / lengths[:, None]
         sentences = means / np.linalg.norm(means, axis=1, keepdims=True)
         trial.compare("token embeddings", np.load(trial.folder / "tokens.npy"), tokens)
         trial.compare("sentence embeddings", np.load(trial.folder / "sentences.npy"), sentences)
-        ours, theirs = float(printed.split()[0]), median_milliseconds(session, feed, repeats)
-        print(f"  median of {repeats}: weft {ours:.0f} ms, ONNX Runtime {theirs:.0f} ms")
 
 
 def wav2vec2_graph() -> bytes:
@@ -190,7 +195,7 @@ def resnet18_graph() -> bytes:
 
 
 def compare_resnet18(trial: Trial) -> None:
-    threads, repeats = trial.options.threads, trial.options.repeats
+    threads = trial.options.threads
     session = onnx_session(trial, resnet18_graph())
     weights, out = hf_hub_download(RESNET18, "model.safetensors"), trial.folder / "logits.npy"
     for batch in (1, 8):
@@ -199,12 +204,9 @@ def compare_resnet18(trial: Trial) -> None:
             f" batch {batch}, {threads} thread(s)"
         )
         feed = {"images": np.random.default_rng(0).standard_normal((batch, 3, 224, 224), "float32")}
-        printed = trial.run(
-            "resnet18", weights=weights, threads=threads, repeats=repeats, out=out, **feed
-        )
+        weft = partial(trial.run, "resnet18", weights=weights, threads=threads, out=out, **feed)
+        race(trial, weft, partial(session.run, None, feed))
         trial.compare("logits", np.load(out), session.run(None, feed)[0])
-        ours, theirs = float(printed.split()[0]), median_milliseconds(session, feed, repeats)
-        print(f"  median of {repeats}: weft {ours:.1f} ms, ONNX Runtime {theirs:.1f} ms")
 
 
 def compare_pipeline(trial: Trial) -> None:
