@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -232,14 +233,18 @@ def markdown(context: dict[str, Any], heats: list[Heat]) -> str:
     return "\n\n".join(parts)
 
 
-def chart_groups(heats: list[Heat]) -> dict[str, list[Heat]]:
-    """A group for each pair of bars: sizes are merged, and races of weft with itself left out."""
-    groups: dict[str, list[Heat]] = {}
+def chart_groups(heats: list[Heat]) -> dict[str, dict[int, list[float]]]:
+    """The ratios to outside peers by thread count, with sizes merged, best first."""
+    groups: dict[str, dict[int, list[float]]] = {}
     for heat in headline(heats):
         family = re.match(r"gemm_f\d+|elementwise|polynomial|adam(?=_)|two_sums|.*", heat.workload)
-        if family and heat.outsider and heat.rival:
-            groups.setdefault(family[0].replace("_", " "), []).append(heat)
-    return groups
+        if family and heat.outsider:
+            ratios = groups.setdefault(family[0], {}).setdefault(heat.threads, [])
+            ratios.append(heat.outsider.median / heat.weft.median)
+    typical = {
+        name: statistics.geometric_mean(chain(*own.values())) for name, own in groups.items()
+    }
+    return {name: groups[name] for name in sorted(groups, key=lambda name: -typical[name])}
 
 
 def draw_chart(context: dict[str, Any], heats: list[Heat], path: Path) -> None:
@@ -247,34 +252,32 @@ def draw_chart(context: dict[str, Any], heats: list[Heat], path: Path) -> None:
     from matplotlib.figure import Figure
 
     groups = chart_groups(heats)
-    counts = sorted({heat.threads for group in groups.values() for heat in group})
+    counts = sorted({threads for own in groups.values() for threads in own})
     if not counts:
         raise ValueError("there are no ratios to draw")
-    figure = Figure(figsize=(8, 1.5 + 0.3 * len(groups)), layout="constrained")
+    figure = Figure(figsize=(8, 1.5 + 0.19 * len(groups)), layout="constrained")
     axes = figure.subplots()
-    longest = 4  # Longer bars are cut off, so that the rest stay readable.
     height = 0.8 / len(counts)
     for place, threads in enumerate(counts):
-        ratios = [[h.ratio for h in g if h.threads == threads and h.ratio] for g in groups.values()]
-        middles = [statistics.geometric_mean(r) if r else math.nan for r in ratios]
+        ratios = [statistics.geometric_mean(own.get(threads, [1])) for own in groups.values()]
         rows = [row - 0.4 + height * (place + 0.5) for row in range(len(groups))]
         label = f"{threads} thread{'s' if threads > 1 else ''}"
         color = ["#1f5f99", "#7fb5de", "#e0a040", "#70a870"][place % 4]
-        lengths = [min(middle, longest) for middle in middles]
-        axes.barh(rows, lengths, height, color=color, label=label)
-        for row, middle, each in zip(rows, middles, ratios, strict=True):
-            span = f"  (mean of {min(each):.2f} to {max(each):.2f})" if len(each) > 1 else ""
-            end = min(max(middle, 1), longest)
-            axes.text(end, row, f" {middle:.2f}{span}", va="center", fontsize=8)
+        axes.barh(rows, [ratio - 1 for ratio in ratios], height, left=1, color=color, label=label)
     axes.axvline(1, color="#333333", linewidth=1)
-    axes.set_yticks(range(len(groups)), list(groups))
+    axes.set_xscale("log")  # So that a loss looks as large as the same gain.
+    ticks = [0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 8]
+    axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.minorticks_off()
+    axes.grid(color="#e4e4e4")
+    axes.set_axisbelow(True)
+    axes.set_yticks(range(len(groups)), list(groups), fontsize=8)
     axes.set_ylim(len(groups) - 0.5, -0.5)
-    axes.set_xlim(0, max(2, 1.08 * axes.get_xlim()[1]))
-    axes.set_xlabel("Fastest rival's time over weft's (above 1, weft is faster)")
+    axes.set_xlabel("Fastest peer's time over weft's (above 1, weft is faster)")
     peers = f"oneDNN {context['onednn']}, {' '.join(context['openblas'].split()[:2])}"
     figure.suptitle(f"{context['cpu']}; {peers}, Eigen {context['eigen']}", fontsize=9)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower right", ncols=len(counts), frameon=False)
+    axes.legend(loc="lower right")
     with rc_context({"svg.hashsalt": "weft"}):  # The same figures give the same file.
         figure.savefig(path, dpi=130, metadata={"Date": None})
 
