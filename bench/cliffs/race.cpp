@@ -43,7 +43,7 @@ grid race::draw_input(const triple& shape) {
   const grid whole = dense_input(stored);
   grid x{whole.data, shape, {}};
   for (std::size_t k = 0; k < 3; ++k) {
-    x.strides[order[k]] = whole.strides[k] * steps[k];
+    x.strides[order[k]] = shape[order[k]] > 1 ? whole.strides[k] * steps[k] : 0;
     if (steps[k] < 0) x.data += whole.strides[k] * (stored[k] - 1);
   }
   note(spelled(shape) + (layout < 2 ? "" : " by " + spelled(x.strides)));
