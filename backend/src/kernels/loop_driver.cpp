@@ -106,7 +106,7 @@ void loop_driver::run_flattened(const dims& box, walk_axis rows) {
   index_t step = is_short ? 1 : rows.extent;
   for (std::size_t k = 0; k < operands_.size(); ++k) {
     loop_operand& each = operands_[k];
-    each.flat_stride = each.opaque ? 0 : single_stride(box, *each.strides).value_or(-1);
+    if (!each.opaque) each.flat_stride = single_stride(box, *each.strides).value_or(-1);
     const bool is_whole = each.flat_stride == each.element_bytes && !is_short;
     each.buffered = !each.opaque && !is_whole && (k < results_ || each.flat_stride != 0);
     if (each.buffered && each.stride(rows) != 0) step = std::min(step, capacity_ / count);

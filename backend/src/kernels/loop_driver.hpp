@@ -14,11 +14,11 @@ struct loop_operand {
   std::byte* data;
   const dims* strides;
   index_t element_bytes;
-  bool opaque = false;  ///< The loop gets it as it is: a uniform input, or a statistic's states
+  bool opaque = false;      ///< The loop gets it as it is: a uniform input, or a statistic's states
+  index_t flat_stride = 0;  ///< Along a flattened row. The driver finds it, unless this is opaque.
 
   // The driver's own notes.
   bool buffered = false;
-  index_t flat_stride = 0;
   const std::byte* buffered_from = nullptr;
 
   index_t stride(walk_axis along) const { return (*strides)[along.axis]; }
@@ -43,6 +43,8 @@ class loop_driver {
   loop_driver(const loop_kernel& kernel, const caller& call, std::span<loop_operand> operands,
               std::size_t results, std::byte* workspace, lookahead* ahead = nullptr,
               index_t buffer_bytes = usual_buffer_bytes);
+
+  index_t lanes() const { return kernel_.lanes; }
 
   /// Runs the loop over a box that is not empty, in any order.
   void run(const dims& extent);

@@ -1,4 +1,4 @@
-// Loads and stores of less than a vector, which touch no memory beyond their elements.
+// Loads and stores that are not one whole vector, and touch no memory past their last element.
 #if defined(WEFT_KERNELS_PARTIAL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_KERNELS_PARTIAL_INL_H
 #undef WEFT_KERNELS_PARTIAL_INL_H
@@ -82,6 +82,24 @@ HWY_INLINE void store_some(hn::Vec<tag_t<T, D>> values, D d, T* to, index_t coun
     store(values, d, padded);
     std::copy_n(padded, std::min(count, lanes_of(d)), to);
   }
+}
+
+/// A vector of elements that are 1 or 2 apart, reading nothing past the last. With a step of 2,
+/// the even lanes get the first half of them and the odd lanes the rest.
+template <index_t Step, class D, element T>
+HWY_INLINE hn::Vec<tag_t<T, D>> load_mingled(D d, const T* from) {
+  if constexpr (Step == 2) return hn::OddEven(load(d, from + lanes_of(d) - 1), load(d, from));
+  return load(d, from);
+}
+
+/// Puts lanes that `load_mingled` filled in order.
+template <index_t Step, class D>
+HWY_INLINE hn::Vec<D> unmingled([[maybe_unused]] D d, hn::Vec<D> x) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (Step == 2)
+    return hn::ConcatLowerLower(d, hn::ConcatOdd(d, x, x), hn::ConcatEven(d, x, x));
+#endif
+  return x;
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE

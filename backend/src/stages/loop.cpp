@@ -2,17 +2,18 @@
 // element for each cell of those of which it takes a statistic.
 #include "stages/loop.hpp"
 
-#include "kernels/loop_driver.hpp"
-#include "stages/cells.hpp"
+#include "stages/cell_taker.hpp"
 #include "support/mechanisms.hpp"
-
-#include <optional>
 
 namespace weft::detail {
 namespace {
 
 // A loop folds the lanes of each cell one by one, which costs about as much as this many elements.
 constexpr index_t least_cell_elements = 512;
+
+// Down columns, so many pay for starting a row, and so many elements for a call.
+constexpr index_t least_pooled_columns = 64;
+constexpr index_t least_pooled_elements = 2048;
 
 /// An axis that is taken `width` indices at a time: the groups of a spread input, or cells.
 struct split_axis {
@@ -64,7 +65,9 @@ class loop_stage final : public stage {
     outputs.back().value = result;
     statistics_.emplace_back(output);
     wishes.granule = cells.cell;
-    cell_elements_ = volume(cells.cell);
+    by_columns_ = cells.by_columns && volume(cells.group) < volume(domain);
+    row_elements_ =
+        by_columns_ ? std::min(volume(domain), cell_taker::most_columns) : volume(cells.cell);
   }
 
   /// Loops are told apart by `find_stored`, except for conversions.
@@ -82,7 +85,7 @@ class loop_stage final : public stage {
   }
 
  private:
-  bool takes_statistics() const { return cell_elements_ > 0; }
+  bool takes_statistics() const { return row_elements_ > 0; }
   std::size_t operand_count() const {
     return std::max<std::size_t>(outputs.size(), 1) + inputs.size();
   }
@@ -99,12 +102,12 @@ class loop_stage final : public stage {
     const auto count = static_cast<index_t>(operand_count());
     if (takes_statistics())
       buffer_bytes_ =
-          std::max(round_up(index_t{sizeof(double)} * cell_elements_, 64), buffer_bytes_);
+          std::max(round_up(index_t{sizeof(double)} * row_elements_, 64), buffer_bytes_);
     operands_offset_ = loop_driver::workspace_bytes(count, buffer_bytes_);
     needs.workspace = batches_offset_ =
         round_up(operands_offset_ + count * index_t{sizeof(loop_operand) + sizeof(dims)}, 64);
     for (const auto& each : statistics_)
-      needs.workspace += each ? each->batch_bytes() + each->spare_bytes() : 0;
+      needs.workspace += each ? cell_taker::workspace_bytes(*each, by_columns_) : 0;
   }
 
   loop_driver driver(const task& work, std::span<loop_operand> operands) const {
@@ -157,56 +160,30 @@ class loop_stage final : public stage {
     visit(rest, extent);
   }
 
-  /// Cells are whole on the axes after the first that they span, and each is one row of the loop.
+  /// Only the first axis that cells span can hold several of them, or a shorter one.
   void run_by_cells(const task& work) const {
     const dims& cell = wishes.granule;
     const auto spanned = std::ranges::find_if(cell, [](index_t extent) { return extent > 1; });
-    const int axis = spanned == cell.end() ? 0 : static_cast<int>(spanned - cell.begin());
-    for_whole_and_rest(work, {axis, cell[axis]}, [&](const task& part, const dims& extent) {
-      dims counts = extent;
-      dims box = extent;
-      std::fill(counts.begin() + axis + 1, counts.end(), 1);
-      std::fill(box.begin(), box.begin() + axis + 1, 1);
-      walk outer(counts, [](int, walk_axis) { return false; });
-      const walk_axis rows = outer.take_innermost();
-      outer.for_each([&] {
-        for (index_t done = 0; done < rows.extent; done += batch_capacity) {
-          const std::span<loop_operand> operands = split_operands_of(part, {axis, cell[axis]});
-          for (loop_operand& each : operands)
-            each.data += outer.offset(*each.strides) + done * each.stride(rows);
-          run_batch(part, operands, box, {rows.axis, std::min(batch_capacity, rows.extent - done)});
-        }
-      });
+    const int first = spanned == cell.end() ? 0 : static_cast<int>(spanned - cell.begin());
+    for_whole_and_rest(work, {first, cell[first]}, [&](const task& part, const dims& extent) {
+      dims counts = extent, box(extent.rank(), 1);
+      for (int axis = first; axis < cell.rank(); ++axis) {
+        if (cell[axis] > 1) std::swap(counts[axis + 1], box[axis + 1]);
+      }
+      const std::span<loop_operand> operands = split_operands_of(part, {first, cell[first]});
+      cell_taker cells(part.call, statistics_, operands, part.workspace + batches_offset_,
+                       by_columns_);
+      loop_driver loop = driver(part, operands);
+      by_columns_ ? cells.down_columns(loop, counts, box) : cells.along_rows(loop, counts, box);
     });
-  }
-
-  /// The loop leaves each statistic in a batch of states, from which its output is then written.
-  void run_batch(const task& work, std::span<loop_operand> operands, const dims& box,
-                 walk_axis rows) const {
-    dims state_strides(box.rank(), 0);
-    if (rows.extent > 1) state_strides[rows.axis] = sizeof(double);
-    std::array<block, max_loop_results> results{};
-    std::byte* batch = work.workspace + batches_offset_;
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
-      if (!statistics_[k]) continue;
-      results[k] = {operands[k].data, 0, operands[k].stride(rows)};
-      operands[k] = {batch, &state_strides, sizeof(double), true};
-      batch += statistics_[k]->batch_bytes() + statistics_[k]->spare_bytes();
-    }
-    driver(work, operands).run_flattened(box, rows);
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
-      if (!statistics_[k]) continue;
-      std::byte* const states = operands[k].data;
-      statistics_[k]->write(work.call, states, rows.extent, results[k],
-                            states + statistics_[k]->batch_bytes());
-    }
   }
 
   loop_kernel kernel_;
   std::pmr::vector<std::optional<cell_output>> statistics_;  ///< For each output
   std::pmr::vector<char> is_uniform_;                        ///< For each input
   split_axis groups_;
-  index_t cell_elements_ = 0;
+  index_t row_elements_ = 0;  ///< The most in one row of a loop that takes statistics
+  bool by_columns_ = false;
   index_t buffer_bytes_ = loop_driver::usual_buffer_bytes;
   index_t operands_offset_ = 0;
   index_t batches_offset_ = 0;
@@ -221,6 +198,46 @@ operand written_out(builder& into, const operand& x) {
   const index_t width = std::exchange(spread->divisor, 1);
   groups.shape[axis] /= width;
   return add_reshape(into, with_axis(groups, axis + 1, width), x.shape);
+}
+
+/// The bytes between the elements of `x` on each axis of `shape`, if a computed value is dense.
+dims likely_strides(const builder& into, const operand& x, const dims& shape) {
+  const value& held = into[x.value];
+  const dims stored = held.from == origin::input
+                          ? held.memory.strides
+                          : dense_strides(held.memory.shape, held.element_bytes);
+  dims strides;
+  for (const axis_map& map : broadcast(x, shape).map)
+    strides.push_back(map.axis < 0 ? 0 : map.step * stored[map.axis]);
+  return strides;
+}
+
+/// Whether neighbouring groups make long rows that a loop can read where they lie. The bits are
+/// those that a statistic's own stage gives, so this may depend on the layout.
+bool suits_columns(const builder& into, const cell_layout& cells, const loop_result& result) {
+  const auto all_inputs = [&](const auto& test) {
+    return std::ranges::all_of(result.inputs, [&](const operand& x) {
+      return test(x, likely_strides(into, x, cells.domain));
+    });
+  };
+  dims counts = cells.domain;
+  index_t depth = 1;
+  for (int axis = 0; axis < counts.rank(); ++axis) {
+    counts[axis] /= cells.group[axis];
+    if (cells.cell[axis] > 1) depth = cells.cell[axis];
+  }
+  const walk_axis columns = walk(counts, [&](int outer, walk_axis inner) {
+                              return all_inputs([&](const operand&, const dims& strides) {
+                                return walk::joins(strides, outer, inner);
+                              });
+                            }).take_innermost();
+  return result.what.keeps_totals && depth > 1 && columns.extent >= least_pooled_columns &&
+         columns.extent * depth >= least_pooled_elements &&
+         all_inputs([&](const operand& x, const dims& strides) {
+           const index_t stride = strides[columns.axis];
+           return (stride == 0 || stride == into[x.value].element_bytes) &&
+                  std::ranges::all_of(x.map, [](const axis_map& map) { return map.divisor == 1; });
+         });
 }
 
 std::string_view title_of(builder& into, std::span<const loop_result> results) {
@@ -251,14 +268,15 @@ const operand* find_stored(const builder& into, const loop_result& wanted) {
   return found == nullptr ? nullptr : &(*found)->value;
 }
 
-bool suits_a_loop(shape_span shape, const grouping& groups) {
-  const cell_layout cells(shape, groups);
+bool suits_a_loop(const builder& into, shape_span shape, const loop_result& result) {
+  const dims& widths = result.groups->widths;
+  const cell_layout cells(shape, *result.groups);
   const auto is_kept = [](index_t width) { return width != grouping::whole; };
-  const bool pools_the_last_axes = std::ranges::is_partitioned(groups.widths, is_kept);
+  if (cells.empty) return false;
+  if (std::ranges::none_of(widths, is_kept)) return true;
+  if (cells.by_columns) return suits_columns(into, cells, result);
   // The number of groups plays no part, so that a sample's bits do not depend on its batch.
-  return !cells.empty && pools_the_last_axes &&
-         (volume(cells.group) >= least_cell_elements ||
-          std::ranges::none_of(groups.widths, is_kept));
+  return std::ranges::is_partitioned(widths, is_kept) && volume(cells.group) >= least_cell_elements;
 }
 
 bool inputs_agree(std::span<const loop_result> results, std::span<const int> sources) {

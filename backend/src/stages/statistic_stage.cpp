@@ -244,10 +244,13 @@ class statistic_stage final : public stage {
     const bool is_readable =
         by_columns ? between == size || count == 1 : within == size || length == 1;
     const bool is_brief = count * length < elements_worth_a_call && cells.outer.extent > 1;
-    if (inside.rank() == 0 && is_readable && !is_brief) {
+    const bool is_plain = inside.rank() == 0 && is_readable;
+    const window_steps windows =
+        is_plain ? window_steps{} : as_windows(inside, strides, within, cells);
+    if ((is_plain || windows.runs > 0) && !is_brief) {
       for (index_t j = 0; j < cells.outer.extent; ++j)
         hand_over(j * count, {cells.from + j * cells.steps[cells.outer.axis],
-                              by_columns ? within : between, length, count});
+                              by_columns ? within : between, length, count, nullptr, windows});
       return;
     }
     const index_t across = std::min(buffer_elements_ / length, count);
@@ -263,6 +266,21 @@ class statistic_stage final : public stage {
         hand_over(j * count + i, {buffer(work), (by_columns ? held : length) * size, length, held});
       }
     }
+  }
+
+  /// How to read cells where they lie, as windows, if they can be. Their innermost elements are
+  /// `within` bytes apart, and `runs` walks the rest.
+  window_steps as_windows(walk runs, const dims& strides, index_t within,
+                          const cell_run& cells) const {
+    const index_t size = inputs[0].element_bytes, between = cells.steps[cells.inner.axis];
+    // What lies between the starts of windows must be theirs, or another thread may be writing it.
+    const bool skips = between == 2 * size && within == size;
+    if (!cells_.by_columns || output_.what().scalar || output_.what().sums_in_float ||
+        cells.lengths != nullptr || cells.inner.extent < least_window_columns || runs.rank() > 1 ||
+        (between != size && !skips))
+      return {};
+    const walk_axis outer = runs.take_innermost();
+    return {outer.extent, strides[outer.axis], skips};
   }
 
   void fill_buffer(const task& work, const dims& extent, const cell_run& cells) const {

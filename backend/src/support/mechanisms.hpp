@@ -15,7 +15,7 @@ enum class mechanism {
   block_prefetch,      ///< A large product fetches its own a and c
   stream_prefetch,     ///< A product of few rows fetches the next rows of b
   copy_prefetch,       ///< A copy fetches rows that lie far apart
-  column_prefetch,     ///< A statistic down columns fetches the next rows
+  column_prefetch,     ///< A statistic down columns fetches the next rows or windows
   transposed_product,  ///< A product of few rows packs them, rather than a transposed b
   dot_products,        ///< A product takes what its precision allows
   float_moments,       ///< Norms of floats sum in float

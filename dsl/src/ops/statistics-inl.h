@@ -25,8 +25,13 @@ statistic build_statistic() {
   using kernel = std::conditional_t<sums_in_float, float_moments,
                                     rule_accumulator<typename rule::accumulating, T>>;
   static constexpr finishing_accumulator<kernel, rule> arithmetic;
-  return {{},           &arithmetic, dtype_of<T>, dtype_of<typename rule::result>,
-          rule::fields, 0,           false,       sums_in_float};
+  return {.name = {},
+          .arithmetic = &arithmetic,
+          .reads = dtype_of<T>,
+          .result = dtype_of<typename rule::result>,
+          .fields = rule::fields,
+          .sums_in_float = sums_in_float,
+          .keeps_totals = keeps_totals<typename rule::accumulating::lane>};
 }
 
 template <summary Kind, typing Rule>

@@ -83,6 +83,8 @@ class rule_accumulator : public accumulator {
   }
 
   void take_columns(std::byte* batch, index_t first, const strips& columns) const override {
+    if (columns.windows.skips) return take_windows<2>(batch, first, columns);
+    if (columns.windows.runs > 0) return take_windows<1>(batch, first, columns);
     const index_t lanes = lanes_of(D{});
     const V zero = hn::Zero(D{});
     HWY_ALIGN lane a[batch_capacity];
@@ -188,6 +190,51 @@ class rule_accumulator : public accumulator {
       return (record(band.states, band.first + column + K * lanes, width, a, b, neutral), ...);
     (hn::Store(a, d, band.a + column + K * lanes), ...);
     if (is_moments) (hn::Store(b, d, band.b + column + K * lanes), ...);
+  }
+
+  /// Two vectors of windows at a time, which start `Step` elements apart. The last ones overlap.
+  template <index_t Step>
+  static void take_windows(std::byte* batch, index_t first, const strips& given) {
+    static_assert(max_lanes <= least_window_columns);
+    constexpr index_t step_bytes = Step * sizeof(T), fetch_distance = 4096;
+    const bool fetches = is_on(mechanism::column_prefetch);
+    const D d;
+    const strips all = given;
+    batch_type& states = counted(batch, first, all);
+    const index_t lanes = lanes_of(d), taps = all.length / all.windows.runs;
+    for (index_t next = 0; next < all.count; next += 2 * lanes) {
+      const index_t left = std::min(next, all.count - lanes);
+      const index_t right = std::min(next + lanes, all.count - lanes);
+      const auto tap = [&](index_t column, index_t offset) HWY_ATTR {
+        return read_every<Step>(reinterpret_cast<const T*>(all.data + offset) + Step * column);
+      };
+      const V left_pivots = pivots_of(tap(left, 0)), right_pivots = pivots_of(tap(right, 0));
+      V left_a = hn::Set(d, Rule::identity), right_a = left_a;
+      V left_b = hn::Zero(d), right_b = left_b;
+      for (index_t run = 0; run < all.windows.runs; ++run) {
+        index_t at = run * all.windows.run_stride;
+        for (index_t line = 0; fetches && line < 2 * lanes * step_bytes; line += 64)
+          __builtin_prefetch(all.data + at + left * step_bytes + line + fetch_distance, 0, 2);
+        for (index_t k = 0; k < taps; ++k, at += all.stride) {
+          step(tap(left, at), left_pivots, left_a, left_b);
+          step(tap(right, at), right_pivots, right_a, right_b);
+        }
+      }
+      record(states, first + left, lanes, in_order<Step>(left_a), in_order<Step>(left_b),
+             in_order<Step>(left_pivots));
+      record(states, first + right, lanes, in_order<Step>(right_a), in_order<Step>(right_b),
+             in_order<Step>(right_pivots));
+    }
+  }
+
+  template <index_t Step>
+  static HWY_INLINE V read_every(const T* x) {
+    return convert<lane, T>(D{}, load_mingled<Step>(D{}, x));
+  }
+
+  template <index_t Step>
+  static HWY_INLINE V in_order(V x) {
+    return unmingled<Step>(D{}, x);
   }
 
   static HWY_INLINE V as_lanes(const index_t* numbers, index_t count) {

@@ -23,20 +23,13 @@ struct stencil {
   template <index_t>
   using vector = V;
 
-  /// With a step of 2, the even lanes get the first half of the columns and the odd lanes the rest.
   static HWY_INLINE V read(const std::byte* from) {
-    const T* const first = reinterpret_cast<const T*>(from);
-    if constexpr (Step == 2)
-      return hn::OddEven(hn::LoadU(D{}, first + lanes_of(D{}) - 1), hn::LoadU(D{}, first));
-    return hn::LoadU(D{}, first);
+    return load_mingled<Step>(D{}, reinterpret_cast<const T*>(from));
   }
 
   static HWY_INLINE void write(V x, std::byte* to, [[maybe_unused]] double divisor) {
     const D d;
-#if HWY_TARGET != HWY_SCALAR
-    if constexpr (Step == 2)
-      x = hn::ConcatLowerLower(d, hn::ConcatOdd(d, x, x), hn::ConcatEven(d, x, x));
-#endif
+    x = unmingled<Step>(d, x);
     if constexpr (Rule == window_rule::mean) x = hn::Div(x, splat(d, divisor));
     hn::StoreU(x, d, reinterpret_cast<T*>(to));
   }

@@ -8,6 +8,7 @@
 #include <weft/compile/region.hpp>
 #include <weft/expr/diagnostics.hpp>
 #include <weft/ops/lowering.hpp>
+#include <weft/ops/statistics/reductions.hpp>
 
 namespace weft::detail {
 
@@ -20,6 +21,14 @@ template <class Op, class Child>
                                                                 element_of<Child>>::accumulating,
                          HWY_NAMESPACE::moments_rule>)
 inline constexpr bool pools_a_region<node<Op, Child>> = Child::rank > 0;
+
+/// The same, with a transpose between the two.
+template <class E>
+inline constexpr bool pools_a_transpose = false;
+template <class Statistic, class T, std::size_t Count, bool Keep, std::size_t Rank, class Child>
+inline constexpr bool
+    pools_a_transpose<node<reduce_op<Statistic, T, Count, Keep>, node<transpose_op<Rank>, Child>>> =
+        pools_a_region<node<reduce_op<Statistic, T, Count, Keep>, Child>>;
 
 template <class E>
 using pooled_operand_t =
@@ -186,7 +195,7 @@ template <class E>
   result.groups = &kept(into, [&] { return tree.op().groups(x.rank); });
   result.name = E::op_type::name;
   result.what = statistic_for(target_of(into), E::op_type::traits::pools::value, result.type);
-  return suits_a_loop(x.shape(), *result.groups) && find_stored(into, result) == nullptr;
+  return suits_a_loop(into, x.shape(), result) && find_stored(into, result) == nullptr;
 }
 
 /// Takes a statistic inside the loop of its operand, or gives null. A costly operand is stored if
@@ -207,6 +216,20 @@ const operand* lower_pooled(builder& into, const E& tree) {
   return nullptr;
 }
 
+/// Takes the statistic before the transpose, so that it meets the loop of its operand.
+template <class E>
+const operand& lower_before_transpose(builder& into, const E& tree) {
+  const auto& moved = tree.template child<0>();
+  const per_axis<int> order = checked_permutation(moved.parameters().order);
+  axis_list over{tree.parameters().axes};
+  for (index_t& axis : over.values) axis = order[checked_axis(E::op_type::name, axis, moved.rank)];
+  const operand& result =
+      lower(into, kept(into, [&] {
+              return reduce_node(tree.op().statistic, moved.template child<0>(), over, keepdims);
+            }));
+  return kept(into, [&] { return add_reshape(into, permuted(result, order), tree.shape()); });
+}
+
 template <class E>
 const lowered_t<E>& lower_node(builder& into, const E& tree) {
   if constexpr (node_of<E, label_op> && !ends_elementwise<E>) {
@@ -218,6 +241,8 @@ const lowered_t<E>& lower_node(builder& into, const E& tree) {
     return tree.op().lower_tree(into, tree);
   } else if constexpr (composite_node<E>) {
     return lower(into, kept(into, [&] { return expand(tree); }));
+  } else if constexpr (pools_a_transpose<E>) {
+    return lower_before_transpose(into, tree);
   } else {
     if constexpr (pools_a_region<E>) {
       if (const operand* result = lower_pooled(into, tree)) return *result;

@@ -93,8 +93,8 @@ struct loop_result {
 /// The elements of a result, if an earlier loop stores them.
 const operand* find_stored(const builder& into, const loop_result& wanted);
 
-/// Whether a loop over `shape` can itself take a statistic of these groups, and gains by it.
-bool suits_a_loop(shape_span shape, const grouping& groups);
+/// Whether a loop over `shape` can itself take the statistic of a result, and gains by it.
+bool suits_a_loop(const builder& into, shape_span shape, const loop_result& result);
 
 /// Whether each of the results' inputs equals the one that `sources` names.
 bool inputs_agree(std::span<const loop_result> results, std::span<const int> sources);

@@ -37,7 +37,7 @@ struct loop_call {
   index_t rows;
   index_t columns;
   /// The results and then the inputs. A statistic points into the `total`s of a `state_batch`, and
-  /// gets one state for each row.
+  /// gets one state for each row; or, given a column stride, adds each element to a total there.
   const loop_pointer* operands;
   index_t filler = 0;       ///< So many lanes at the start of each row count in no statistic
   prefetch_run ahead = {};  ///< Takes a step for each vector

@@ -26,6 +26,10 @@ using total_t =
     std::conditional_t<real_element<T>, double,
                        std::conditional_t<std::same_as<T, std::uint64_t>, T, std::int64_t>>;
 
+/// Whether lanes of this type are totals as they stand. A loop can then pool down columns.
+template <class Lane>
+inline constexpr bool keeps_totals = std::same_as<Lane, total_t<Lane>>;
+
 /// The running states of a batch of groups, for a built-in statistic.
 template <class Total>
 struct state_batch {
@@ -40,6 +44,16 @@ struct batch_results {
   index_t field_stride;
 };
 
+/// The elements of a window come in `runs`, which start `run_stride` bytes apart.
+struct window_steps {
+  index_t runs = 0;
+  index_t run_stride = 0;
+  bool skips = false;  ///< Windows start at every other element, and those between may be read too
+};
+
+/// So many fill the widest vector of a statistic.
+inline constexpr index_t least_window_columns = 16;
+
 /// `count` rows or columns of `length` elements. Rows are contiguous, and `stride` bytes apart.
 struct strips {
   const std::byte* data;
@@ -49,6 +63,9 @@ struct strips {
   /// If set, how many elements of each count. Never set for a `scalar` statistic or one that
   /// `sums_in_float`.
   const index_t* lengths = nullptr;
+  /// Columns may be windows instead, under the same condition. Then there are no `lengths`, and
+  /// at least `least_window_columns` columns.
+  window_steps windows = {};
 };
 
 /// Works on a batch of running states. A state depends only on its elements and their order.
@@ -89,6 +106,7 @@ struct statistic {
   double epsilon = 0;
   bool scalar = false;  ///< A user's code, which must see a group's elements in row-major order
   bool sums_in_float = false;  ///< It has kernels of its own for short rows
+  bool keeps_totals = false;   ///< As its lanes do
 
   bool operator==(const statistic&) const = default;
 };

@@ -43,9 +43,16 @@ HWY_INLINE V apply(target, detail::add_multiply_op, D, V a, V b, V c) {
 namespace weft::detail::HWY_NAMESPACE {
 inline namespace WEFT_BUILD {
 
-/// The loop's private copy of one input. No store can alias it, so it lives in registers. With
-/// `ByRows`, every grouped input has one value in each row.
-template <bool ByRows>
+/// How one body of a loop reads its inputs.
+struct reading {
+  bool by_rows;  ///< Every grouped input has one value in each row
+  bool fetches;  ///< Each load prefetches `fetched_ahead` bytes on
+};
+
+inline constexpr index_t fetched_ahead = 2048;
+
+/// The loop's private copy of one input. No store can alias it, so it lives in registers.
+template <reading Mode>
 struct cursor {
   const std::byte* next = nullptr;
   index_t column_stride = 0;
@@ -58,8 +65,8 @@ struct port_reader {
   const typename Access::cursor& at;
 };
 
-template <int Number, bool ByRows>
-HWY_INLINE const void* state_of(const cursor<ByRows>* cursors) {
+template <int Number, reading Mode>
+HWY_INLINE const void* state_of(const cursor<Mode>* cursors) {
   return cursors[Number].next;
 }
 
@@ -76,11 +83,11 @@ template <class D>
 inline constexpr index_t vector_bytes = hn::MaxLanes(D{}) * sizeof(hn::TFromD<D>);
 
 /// What the inputs need at the start of a row.
-template <class D, bool ByRows>
+template <class D, reading Mode>
 struct row_start {
   const loop_pointer* inputs;
   index_t row;
-  cursor<ByRows>* cursors;
+  cursor<Mode>* cursors;
   std::byte* spare;  ///< `repeated_vectors` for each input
   index_t& reach;    ///< How many columns can be read before the cursors must move
 };
@@ -92,17 +99,17 @@ struct evaluator;
 
 template <class T, varying How, int Number, class Scope>
 struct evaluator<input<T, How, Number>, Scope> {
-  template <bool ByRows>
+  template <reading Mode>
   static constexpr bool in_register =
-      How == varying::never || (ByRows && input<T, How, Number>::is_grouped);
+      How == varying::never || (Mode.by_rows && input<T, How, Number>::is_grouped);
 
-  template <class D, bool ByRows>
-  static HWY_INLINE void start(const row_start<D, ByRows>& row) {
-    cursor<ByRows>& own = row.cursors[Number];
+  template <class D, reading Mode>
+  static HWY_INLINE void start(const row_start<D, Mode>& row) {
+    cursor<Mode>& own = row.cursors[Number];
     const loop_pointer& source = row.inputs[Number];
     const std::byte* const first =
         source.data + (How == varying::never ? 0 : row.row * source.row_stride);
-    if constexpr (in_register<ByRows>) {
+    if constexpr (in_register<Mode>) {
       T value;
       std::memcpy(&value, first, sizeof value);
       const auto lane = std::same_as<T, bool> ? -static_cast<lane_t<T>>(value) : lane_t<T>(value);
@@ -120,15 +127,17 @@ struct evaluator<input<T, How, Number>, Scope> {
     }
   }
 
-  template <class D, bool ByRows, class... Values>
-  static HWY_INLINE auto at([[maybe_unused]] D d, const cursor<ByRows>* cursors,
+  template <class D, reading Mode, class... Values>
+  static HWY_INLINE auto at([[maybe_unused]] D d, const cursor<Mode>* cursors,
                             [[maybe_unused]] index_t i, Values...) {
-    if constexpr (in_register<ByRows>) {
+    if constexpr (in_register<Mode>) {
       lane_t<T> lane;
       std::memcpy(&lane, &cursors[Number].uniform_bits, sizeof lane);
       return hn::Set(tag_t<T, D>{}, lane);
     } else {
-      return load(d, reinterpret_cast<const T*>(cursors[Number].next) + i);
+      const T* const elements = reinterpret_cast<const T*>(cursors[Number].next) + i;
+      if constexpr (Mode.fetches) __builtin_prefetch(elements + fetched_ahead / sizeof(T));
+      return load(d, elements);
     }
   }
 

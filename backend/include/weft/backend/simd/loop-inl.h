@@ -22,16 +22,23 @@ struct statistic_rule;
 
 inline namespace WEFT_BUILD {
 
+/// Where a stretch of a row leaves one result.
+struct outlet {
+  std::byte* to;
+  const std::byte* totals;  ///< If set, those of a statistic's columns before this row
+};
+
 /// What a loop does with one of its results. This kind is stored, and its two totals are unused.
 template <class Form, class D>
 struct result_writer {
   using T = typename Form::value_type;
   using computed = Form;
-  static constexpr index_t column_stride = sizeof(T);
+  static constexpr bool is_stored = true;
 
+  static HWY_INLINE index_t column_stride(const loop_pointer&) { return sizeof(T); }
   static HWY_INLINE auto start() { return hn::Zero(D{}); }
-  static HWY_INLINE void take(auto x, std::byte* to, index_t i, auto&, auto&) {
-    store(x, D{}, reinterpret_cast<T*>(to) + i);
+  static HWY_INLINE void take(auto x, outlet out, index_t i, auto&, auto&) {
+    store(x, D{}, reinterpret_cast<T*>(out.to) + i);
   }
   static HWY_INLINE void forget(index_t, auto&, auto&) {}
   static HWY_INLINE void place_tail(const std::byte* tail, std::byte* to) {
@@ -53,7 +60,7 @@ struct result_writer<pooled<Kind, Form>, D> {
   using lane = typename rule::lane;
   using T = lane_t<typename Form::value_type>;
   using computed = converted<T, Form>;
-  static constexpr index_t column_stride = 0;
+  static constexpr bool is_stored = false;
 
   /// Whether a vector of elements widens to two vectors of `lane`s. If not, `high` is unused.
   static constexpr bool halves = sizeof(lane) > sizeof(hn::TFromD<D>) && HWY_TARGET != HWY_SCALAR;
@@ -61,19 +68,37 @@ struct result_writer<pooled<Kind, Form>, D> {
   using total = hn::Vec<total_tag>;
   static constexpr total_tag d{};
 
+  /// Zero unless each column has a total of its own.
+  static HWY_INLINE index_t column_stride(const loop_pointer& result) {
+    return keeps_totals<lane> && result.column_stride != 0 ? sizeof(lane) : 0;
+  }
+
   static HWY_INLINE total start() { return pinned(d, hn::Set(d, rule::identity)); }
 
-  static HWY_INLINE void take(auto x, std::byte*, index_t, total& low,
+  static HWY_INLINE void take(auto x, outlet out, index_t i, total& low,
                               [[maybe_unused]] total& high) {
     if constexpr (halves) {
 #if HWY_TARGET != HWY_SCALAR
       const hn::Half<tag_t<T, D>> half;
-      low = rule::combine(d, low, rule::term(d, convert<lane, T>(d, hn::LowerHalf(half, x))));
-      high = rule::combine(d, high, rule::term(d, convert<lane, T>(d, hn::UpperHalf(half, x))));
+      add(convert<lane, T>(d, hn::LowerHalf(half, x)), out, i, low);
+      add(convert<lane, T>(d, hn::UpperHalf(half, x)), out, i + static_cast<index_t>(hn::Lanes(d)),
+          high);
 #endif
     } else {
-      low = rule::combine(d, low, rule::term(d, convert<lane, T>(d, x)));
+      add(convert<lane, T>(d, x), out, i, low);
     }
+  }
+
+  static HWY_INLINE void add(total x, outlet out, index_t i, total& of_row) {
+    if (!keeps_totals<lane> || out.totals == nullptr) {
+      of_row = rule::combine(d, of_row, rule::term(d, x));
+      return;
+    }
+    // The layout decides whether the element is stored first, which must not change the bits.
+    if constexpr (std::same_as<T, double>) x = rounded_here(d, x);
+    const total term = rule::term(d, x);
+    const total above = hn::LoadU(d, reinterpret_cast<const lane*>(out.totals) + i);
+    hn::StoreU(rule::combine(d, above, term), d, reinterpret_cast<lane*>(out.to) + i);
   }
 
   /// Drops what the first `count` lanes have taken so far.
@@ -83,7 +108,9 @@ struct result_writer<pooled<Kind, Form>, D> {
     high = hn::IfThenElse(hn::FirstN(d, static_cast<std::size_t>(count) - in_low), start(), high);
   }
 
-  static HWY_INLINE void place_tail(const std::byte*, std::byte*) {}
+  static HWY_INLINE void place_tail(const std::byte* tail, std::byte* to) {
+    std::memcpy(to, tail, hn::Lanes(D{}) * sizeof(lane));
+  }
 
   static HWY_INLINE void finish(total low, total high, std::byte* state, index_t count) {
     if constexpr (halves) low = rule::combine(d, low, high);
@@ -125,15 +152,19 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   template <class Result>
   using total = decltype(writer<Result>::start());
 
+  static constexpr bool only_stores = (writer<Results>::is_stored && ...);
+
   template <bool ByRows>
   static HWY_INLINE void run_rows(const loop_call call) {
+    // A statistic takes so many instructions that the CPU does not reach its next loads in time.
+    constexpr reading mode{.by_rows = ByRows, .fetches = !only_stores};
     HWY_ALIGN std::byte spare[Inputs * repeated_vectors * vector_bytes<D>];
     prefetch_run ahead = call.ahead;
     for (index_t row = 0; row < call.rows; ++row) {
-      cursor<ByRows> cursors[std::size_t{Inputs}];
+      cursor<mode> cursors[std::size_t{Inputs}];
       index_t reach = call.columns;
-      const row_start<D, ByRows> starts{call.operands + sizeof...(Results), row, cursors, spare,
-                                        reach};
+      const row_start<D, mode> starts{call.operands + sizeof...(Results), row, cursors, spare,
+                                      reach};
       (part<Shared>::start(starts), ...);
       (part<typename writer<Results>::computed>::start(starts), ...);
       run_row(call, row, cursors, reach, ahead, std::index_sequence_for<Results...>{},
@@ -154,9 +185,9 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
     const index_t last = call.columns - lanes;
     const bool has_tail = whole != call.columns;
     std::byte* const rows[] = {call.operands[R].data + row * call.operands[R].row_stride...};
-    HWY_ALIGN std::byte tails[sizeof...(R)][vector_bytes<D>];
+    const index_t strides[] = {writer<Results>::column_stride(call.operands[R])...};
+    HWY_ALIGN std::byte tails[sizeof...(R)][2 * vector_bytes<D>];
     // A statistic can forget the lanes that overlap only while it has taken nothing else.
-    constexpr bool only_stores = ((writer<Results>::column_stride > 0) && ...);
     index_t stop = !has_tail                                         ? whole
                    : only_stores && whole > repeated_vectors * lanes ? whole - lanes
                                                                      : 0;
@@ -165,8 +196,8 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
       const index_t start = is_tail ? last : done;
       const index_t count = is_tail ? lanes : std::min(reach, stop - done);
       if (start != position) advance(cursors, start - std::exchange(position, start), each_input);
-      std::byte* const to[] = {
-          (is_tail ? tails[R] : rows[R] + done * writer<Results>::column_stride)...};
+      const outlet to[] = {{is_tail ? tails[R] : rows[R] + done * strides[R],
+                            strides[R] == 0 ? nullptr : rows[R] + start * strides[R]}...};
       index_t i = 0;
       do {
         step(each, scope<Shared...>{}, cursors, i, to, low..., high...);
@@ -180,9 +211,10 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
       }
       if (done == whole) break;
     }
-    if (has_tail)
-      (writer<Results>::place_tail(tails[R], rows[R] + last * writer<Results>::column_stride), ...);
-    (writer<Results>::finish(low, high, rows[R], call.columns - call.filler), ...);
+    ((strides[R] == 0 ? writer<Results>::finish(low, high, rows[R], call.columns - call.filler)
+      : has_tail      ? writer<Results>::place_tail(tails[R], rows[R] + last * strides[R])
+                      : void()),
+     ...);
   }
 
   template <std::size_t... Input>
@@ -193,23 +225,22 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   /// One vector of every result. Each call computes the first shared value that is still missing.
   template <class Next, class... Later, class... Values>
   static HWY_INLINE void step(auto each, scope<Next, Later...>, const auto* cursors, index_t i,
-                              std::byte* const* to, total<Results>&... low, total<Results>&... high,
+                              const outlet* to, total<Results>&... low, total<Results>&... high,
                               Values... values) {
     step(each, scope<Later...>{}, cursors, i, to, low..., high..., values...,
          part<Next>::at(D{}, cursors, i, values...));
   }
 
   template <class... Values>
-  static HWY_INLINE void step(auto each, scope<>, const auto* cursors, index_t i,
-                              std::byte* const* to, total<Results>&... low, total<Results>&... high,
-                              Values... values) {
+  static HWY_INLINE void step(auto each, scope<>, const auto* cursors, index_t i, const outlet* to,
+                              total<Results>&... low, total<Results>&... high, Values... values) {
     write(each, i, to, low..., high...,
           part<typename writer<Results>::computed>::at(D{}, cursors, i, values...)...);
   }
 
   /// Nothing is stored until everything is computed, since a result may replace an input.
   template <std::size_t... R, class... Vectors>
-  static HWY_INLINE void write(std::index_sequence<R...>, index_t i, std::byte* const* to,
+  static HWY_INLINE void write(std::index_sequence<R...>, index_t i, const outlet* to,
                                total<Results>&... low, total<Results>&... high, Vectors... x) {
     (writer<Results>::take(x, to[R], i, low, high), ...);
   }

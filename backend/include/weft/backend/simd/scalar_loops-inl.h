@@ -30,7 +30,7 @@ class custom_accumulator final : public accumulator {
   explicit custom_accumulator(const rules_type& rules) : rules_(rules) {}
 
   void take_rows(std::byte* batch, index_t first, const strips& rows) const override {
-    const auto [data, stride, length, count, lengths] = rows;
+    const auto [data, stride, length, count, lengths, windows] = rows;
     for (index_t row = 0; row < count; ++row) {
       const T* x = reinterpret_cast<const T*>(data + row * stride);
       state running = rules_.start();
@@ -40,7 +40,7 @@ class custom_accumulator final : public accumulator {
   }
 
   void take_columns(std::byte* batch, index_t first, const strips& columns) const override {
-    const auto [data, stride, length, count, lengths] = columns;
+    const auto [data, stride, length, count, lengths, windows] = columns;
     state* running = states(batch) + first;
     std::uninitialized_fill_n(running, count, rules_.start());
     for (index_t row = 0; row < length; ++row) {
