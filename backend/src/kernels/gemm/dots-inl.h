@@ -48,9 +48,10 @@ void quantize_rows(const byte_rows& to, const gemm_block<float>& product) {
       const auto steps = hn::Set(d, 127 / largest);
       auto total = hn::Zero(di);
       for (index_t k = 0; k < count; k += lanes_of(d)) {
-        const auto nearest = hn::NearestInt(hn::Mul(load_up_to(d, a + k, count - k), steps));
-        total = hn::Add(total, nearest);
-        hn::StoreU(hn::DemoteTo(bytes, nearest), bytes, terms + k);
+        const auto nearest =
+            hn::DemoteTo(bytes, hn::NearestInt(hn::Mul(load_up_to(d, a + k, count - k), steps)));
+        total = hn::Add(total, hn::PromoteTo(di, nearest));  // Of bytes, or NaN would overflow it.
+        hn::StoreU(nearest, bytes, terms + k);
       }
       if (count < length) std::memset(terms + count, 0, static_cast<std::size_t>(length - count));
       const auto sum = static_cast<std::uint32_t>(hn::GetLane(hn::SumOfLanes(di, total)));
