@@ -215,29 +215,33 @@ dims likely_strides(const builder& into, const operand& x, const dims& shape) {
 /// Whether neighbouring groups make long rows that a loop can read where they lie. The bits are
 /// those that a statistic's own stage gives, so this may depend on the layout.
 bool suits_columns(const builder& into, const cell_layout& cells, const loop_result& result) {
-  const auto all_inputs = [&](const auto& test) {
-    return std::ranges::all_of(result.inputs, [&](const operand& x) {
-      return test(x, likely_strides(into, x, cells.domain));
-    });
-  };
   dims counts = cells.domain;
   index_t depth = 1;
   for (int axis = 0; axis < counts.rank(); ++axis) {
     counts[axis] /= cells.group[axis];
     if (cells.cell[axis] > 1) depth = cells.cell[axis];
   }
-  const walk_axis columns = walk(counts, [&](int outer, walk_axis inner) {
-                              return all_inputs([&](const operand&, const dims& strides) {
-                                return walk::joins(strides, outer, inner);
-                              });
-                            }).take_innermost();
-  return result.what.keeps_totals && depth > 1 && columns.extent >= least_pooled_columns &&
+  if (!result.what.keeps_totals || depth == 1) return false;
+
+  std::pmr::vector<std::pair<dims, index_t>> layouts(into.so_far().arena());
+  layouts.reserve(result.inputs.size());
+  for (const operand& x : result.inputs) {
+    if (std::ranges::any_of(x.map, [](const axis_map& map) { return map.divisor > 1; }))
+      return false;
+    layouts.emplace_back(likely_strides(into, x, cells.domain), into[x.value].element_bytes);
+  }
+  const auto all_join = [&](int outer, walk_axis inner) {
+    return std::ranges::all_of(
+        layouts, [&](const auto& each) { return walk::joins(each.first, outer, inner); });
+  };
+  const walk_axis columns = walk(counts, all_join).take_innermost();
+  const auto is_readable = [&](const auto& each) {
+    const auto& [strides, element_bytes] = each;
+    return strides[columns.axis] == 0 || strides[columns.axis] == element_bytes;
+  };
+  return columns.extent >= least_pooled_columns &&
          columns.extent * depth >= least_pooled_elements &&
-         all_inputs([&](const operand& x, const dims& strides) {
-           const index_t stride = strides[columns.axis];
-           return (stride == 0 || stride == into[x.value].element_bytes) &&
-                  std::ranges::all_of(x.map, [](const axis_map& map) { return map.divisor == 1; });
-         });
+         std::ranges::all_of(layouts, is_readable);
 }
 
 std::string_view title_of(builder& into, std::span<const loop_result> results) {

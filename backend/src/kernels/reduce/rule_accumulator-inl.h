@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/partial-inl.h"
+#include "kernels/row_fetcher.hpp"
 #include "support/mechanisms.hpp"
 
 #include <weft/backend/abi/statistic.hpp>
@@ -202,39 +203,31 @@ class rule_accumulator : public accumulator {
     const strips all = given;
     batch_type& states = counted(batch, first, all);
     const index_t lanes = lanes_of(d), taps = all.length / all.windows.runs;
+    const index_t span = 2 * lanes * step_bytes;
     for (index_t next = 0; next < all.count; next += 2 * lanes) {
       const index_t left = std::min(next, all.count - lanes);
       const index_t right = std::min(next + lanes, all.count - lanes);
       const auto tap = [&](index_t column, index_t offset) HWY_ATTR {
-        return read_every<Step>(reinterpret_cast<const T*>(all.data + offset) + Step * column);
+        const T* const x = reinterpret_cast<const T*>(all.data + offset) + Step * column;
+        return convert<lane, T>(d, load_mingled<Step>(d, x));
       };
       const V left_pivots = pivots_of(tap(left, 0)), right_pivots = pivots_of(tap(right, 0));
       V left_a = hn::Set(d, Rule::identity), right_a = left_a;
       V left_b = hn::Zero(d), right_b = left_b;
       for (index_t run = 0; run < all.windows.runs; ++run) {
         index_t at = run * all.windows.run_stride;
-        for (index_t line = 0; fetches && line < 2 * lanes * step_bytes; line += 64)
-          __builtin_prefetch(all.data + at + left * step_bytes + line + fetch_distance, 0, 2);
+        if (fetches)
+          row_fetcher(all.data + at + left * step_bytes + fetch_distance, 0, span).fetch(span);
         for (index_t k = 0; k < taps; ++k, at += all.stride) {
           step(tap(left, at), left_pivots, left_a, left_b);
           step(tap(right, at), right_pivots, right_a, right_b);
         }
       }
-      record(states, first + left, lanes, in_order<Step>(left_a), in_order<Step>(left_b),
-             in_order<Step>(left_pivots));
-      record(states, first + right, lanes, in_order<Step>(right_a), in_order<Step>(right_b),
-             in_order<Step>(right_pivots));
+      record(states, first + left, lanes, unmingled<Step>(d, left_a), unmingled<Step>(d, left_b),
+             unmingled<Step>(d, left_pivots));
+      record(states, first + right, lanes, unmingled<Step>(d, right_a), unmingled<Step>(d, right_b),
+             unmingled<Step>(d, right_pivots));
     }
-  }
-
-  template <index_t Step>
-  static HWY_INLINE V read_every(const T* x) {
-    return convert<lane, T>(D{}, load_mingled<Step>(D{}, x));
-  }
-
-  template <index_t Step>
-  static HWY_INLINE V in_order(V x) {
-    return unmingled<Step>(D{}, x);
   }
 
   static HWY_INLINE V as_lanes(const index_t* numbers, index_t count) {
