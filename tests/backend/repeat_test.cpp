@@ -68,6 +68,11 @@ TEST_CASE("an expansion of the user's is made anew each time") {
   }
 }
 
+TEST_CASE("a kept plan outlives the nodes that an expansion made", "[core]") {
+  tensor<index_t, 1> out({2});
+  check_repeatedly(out.share(), argmax(random_tensor<float>({2, 3, 4}, 1), axes(1, 2)));
+}
+
 TEST_CASE("a thread can evaluate after its kept plans are gone") {
   static const tensor<float, 2> x({1, 2}, {1, 2});
   static float total = 0;

@@ -178,8 +178,8 @@ target_id target_of(const builder& into) { return into.so_far().target; }
 
 std::pmr::polymorphic_allocator<> arena_of(builder& into) { return into.so_far().arena(); }
 
-void keep_alive(builder& into, std::shared_ptr<const void> owner) {
-  into.graph_.owners.push_back(std::move(owner));
+void keep_alive(builder& into, const std::shared_ptr<const void>& owner) {
+  into.graph_.owners.push_back(owner);
 }
 
 std::string_view& label_of(builder& into) { return into.label; }
@@ -191,9 +191,9 @@ const operand* recall(const builder& into, const void* identity) {
   return found == nullptr ? nullptr : *found;
 }
 
-void remember(builder& into, std::shared_ptr<const void> identity, const operand& kept) {
+void remember(builder& into, const std::shared_ptr<const void>& identity, const operand& kept) {
   into.lowered_.add(key_of(identity.get()), &kept);
-  keep_alive(into, std::move(identity));  // Or a later node could take its address.
+  keep_alive(into, identity);  // Or a later node could take its address.
 }
 
 operand add_input(builder& into, const array_ref& memory) {
@@ -214,6 +214,11 @@ operand add_scalar(builder& into, dtype type, const void* number) {
   const value_id id = into.add_value(memory, origin::input);
   into.scalars_.add(bits, id);
   return into.whole(id);
+}
+
+operand zeros_of(builder& into, dtype type, shape_span shape) {
+  constexpr double zero = 0;  // Its bits are a zero of any type.
+  return broadcast(add_scalar(into, type, &zero), shape);
 }
 
 operand settle(builder& into, const operand& x) {

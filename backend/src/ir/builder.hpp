@@ -70,8 +70,8 @@ class builder {
 
  private:
   friend const operand* recall(const builder&, const void*);
-  friend void remember(builder&, std::shared_ptr<const void>, const operand&);
-  friend void keep_alive(builder&, std::shared_ptr<const void>);
+  friend void remember(builder&, const std::shared_ptr<const void>&, const operand&);
+  friend void keep_alive(builder&, const std::shared_ptr<const void>&);
   friend operand add_input(builder&, const array_ref&);
   friend operand add_scalar(builder&, dtype, const void*);
 

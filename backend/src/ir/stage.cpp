@@ -1,6 +1,8 @@
 // What all stages have in common.
 #include "ir/stage.hpp"
 
+#include "ir/limits.hpp"
+
 namespace weft::detail {
 namespace {
 
@@ -42,7 +44,8 @@ const port& stage::output_for(value_id written) const {
 }
 
 bool stage::has_short_steps() const {
-  if (paddings.empty() || paddings.back().batch_axis < 0) return false;
+  if (paddings.empty() || paddings.back().batch_axis < 0 || !is_plain(paddings.back()))
+    return false;
   const limit& end = paddings.back();
   return end.rising_run > 0 || volume(domain) <= longest_short_sample * domain[end.batch_axis];
 }

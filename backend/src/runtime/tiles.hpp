@@ -1,6 +1,7 @@
 // Turns one tile of a pass into the tasks of its stages.
 #pragma once
 
+#include "ir/limits.hpp"
 #include "kernels/lookahead.hpp"
 #include "runtime/binding.hpp"
 
@@ -193,10 +194,7 @@ inline index_t tile_walker::end_of(const limit& end, index_t sample, index_t run
   const index_t length =
       end.rising_run == 0 ? lengths_of(end)[sample]
                           : std::max<index_t>(*lengths_of(end) + round_up(sample + 1, run) - 1, 0);
-  index_t result = 0;
-  const bool overflows =
-      __builtin_mul_overflow(ceil_div(length, end.divisor), end.multiplier, &result);
-  return overflows ? std::numeric_limits<index_t>::max() : result;
+  return start_of(end, length);
 }
 
 }  // namespace weft::detail

@@ -1,9 +1,9 @@
 // Works out, from the sinks back, which stages the checks need, and which parts of the others
 // anything reads.
+#include "ir/limits.hpp"
 #include "schedule/steps.hpp"
 
 #include <map>
-#include <numeric>
 #include <optional>
 #include <ranges>
 
@@ -20,17 +20,8 @@ limit only_empty_samples(const limit& end) {
           .rising_run = end.rising_run};
 }
 
-/// `end`, with positions then rounded up to a multiple of `divisor` and scaled to `multiplier`.
-limit rescaled(limit end, index_t divisor, index_t multiplier) {
-  if (end.multiplier % divisor == 0) {
-    end.multiplier = end.multiplier / divisor * multiplier;
-  } else if (divisor % end.multiplier == 0) {
-    end.divisor *= divisor / end.multiplier;
-    end.multiplier = multiplier;
-  } else {
-    return only_empty_samples(end);
-  }
-  return end;
+limit rescaled(const limit& end, const stretch& by) {
+  return stretched(end, by).value_or(only_empty_samples(end));
 }
 
 bool is_one_to_one(const axis_map& map) { return map.step == 1 && map.divisor == 1; }
@@ -41,10 +32,11 @@ std::optional<limit> to_value(limit end, const port& input) {
     if (!input.splits(end.batch_axis) || !is_one_to_one(input.map[end.batch_axis])) return {};
     end.batch_axis = input.map[end.batch_axis].axis;
   }
-  if (!input.splits(end.axis)) return only_empty_samples(end);
-  const axis_map& map = input.map[end.axis];
-  end.axis = map.axis;
-  return rescaled(end, map.divisor, map.step);
+  if (!input.splits(end.axis) && !input.slides(end.axis)) return only_empty_samples(end);
+  const int axis = std::exchange(end.axis, input.map[end.axis].axis);
+  return rescaled(end, input.slides(axis)
+                           ? stretch{1, input.halos[axis].stride, input.halos[axis].after}
+                           : stretch{input.map[axis].divisor, input.map[axis].step});
 }
 
 /// A limit on a value, as one on the domain of the stage that writes it.
@@ -61,20 +53,7 @@ std::optional<limit> to_domain(limit end, const port& output) {
   }
   end.axis = source_of(end.axis);
   if (end.axis < 0) return only_empty_samples(end);
-  return rescaled(end, output.map[end.axis].step, output.map[end.axis].divisor);
-}
-
-/// A limit that leaves in everything that `a` or `b` does, if they follow the same lengths.
-std::optional<limit> covering(limit a, const limit& b) {
-  if (a.lengths != b.lengths || a.batch_axis != b.batch_axis || a.rising_run != b.rising_run)
-    return std::nullopt;
-  if (a.axis != b.axis || a.multiplier * b.divisor != b.multiplier * a.divisor) {
-    return only_empty_samples(a);
-  }
-  const index_t divisor = std::lcm(a.divisor, b.divisor);
-  a.multiplier *= divisor / a.divisor;
-  a.divisor = divisor;
-  return a;
+  return rescaled(end, {output.map[end.axis].step, output.map[end.axis].divisor});
 }
 
 /// Keeps the list free of limits that others imply.
@@ -105,7 +84,8 @@ void keep_shared(std::optional<limit_list>& common, limit_list more) {
   limit_list shared(more.get_allocator());
   for (const limit& a : *common) {
     for (const limit& b : more) {
-      if (const std::optional<limit> both = covering(a, b)) add_limit(shared, *both);
+      if (only_empty_samples(a) == only_empty_samples(b))
+        add_limit(shared, covering(a, b).value_or(only_empty_samples(a)));
     }
   }
   common = std::move(shared);

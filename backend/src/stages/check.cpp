@@ -1,6 +1,7 @@
 // The stages that check lengths and indices before anything is written.
 #include "stages/check.hpp"
 
+#include "ir/limits.hpp"
 #include "kernels/walk.hpp"
 
 #include <weft/backend/abi/positions.hpp>
@@ -69,6 +70,36 @@ class lengths_stage final : public check_stage {
   }
 
   bool is_offset_;
+};
+
+/// For each sample, where the later of two paddings starts. It runs with the checks, as all that
+/// makes lengths must.
+class longer_stage final : public check_stage {
+ public:
+  longer_stage(std::pmr::memory_resource* arena, const builder& into, const limit& a,
+               const limit& b)
+      : check_stage(arena, "longer lengths", {}, into.whole(a.lengths)), ends_{a, b} {
+    inputs.emplace_back(into.whole(b.lengths));
+  }
+
+  bool equals(const stage& other) const override {
+    return static_cast<const longer_stage&>(other).ends_ == ends_;
+  }
+
+  void run(const task& work) const override {
+    const auto* const a = reinterpret_cast<const index_t*>(work.address(inputs[0]));
+    const auto* const b = reinterpret_cast<const index_t*>(work.address(inputs[1]));
+    auto* const results = reinterpret_cast<index_t*>(work.address(outputs[0]));
+    work.call([=, this, call = work.call] {
+      for (index_t k = 0; k < domain[0]; ++k) {
+        const index_t start = std::max(start_of(ends_[0], a[k]), start_of(ends_[1], b[k]));
+        call.update(results[k], std::min(start, longest));
+      }
+    });
+  }
+
+ private:
+  std::array<limit, 2> ends_;
 };
 
 /// Turns an integer into an int64.
@@ -158,6 +189,11 @@ checked_indices add_index_check(builder& into, std::string_view who, const opera
 operand add_position_check(builder& into, std::string_view who, const operand& position,
                            index_t count, index_t extent) {
   return into.add(into.make<position_stage>(who, position, count, extent), dtype::int64, {});
+}
+
+limit add_longer(builder& into, const limit& a, const limit& b) {
+  auto& added = into.make<longer_stage>(into, a, b);
+  return {into.add(added, dtype::int64, added.domain).value, a.batch_axis, a.axis};
 }
 
 padded_operand add_padding(builder& into, std::string_view who, padded_operand x,

@@ -15,6 +15,9 @@ struct checked_indices {
 checked_indices add_index_check(builder& into, std::string_view who, const operand& indices,
                                 index_t bound);
 
+/// The later of two limits that have the same axes and equally many lengths, and do not rise.
+limit add_longer(builder& into, const limit& a, const limit& b);
+
 /// An int64 of rank 0: where `count` indices start among `extent`. A stage may read it as it
 /// works out its calls.
 operand add_position_check(builder& into, std::string_view who, const operand& position,

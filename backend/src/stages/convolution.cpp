@@ -16,21 +16,13 @@ operand copied(builder& into, const operand& x) {
   return into.add(make_copy(into, "transpose", x, x.type), x.type, x.shape);
 }
 
-operand zeros_of(builder& into, dtype type, shape_span shape) {
-  constexpr double zero = 0;  // Its bits are those of a float's, too.
-  return broadcast(add_scalar(into, type, &zero), shape);
-}
-
 /// [groups, filters, channels, taps], stored as [taps, channels, groups, filters], with the filters
 /// filled up to a `multiple`.
 operand with_filters_last(builder& into, const operand& filters, index_t multiple) {
   const per_axis<int> stored(std::array{3, 2, 0, 1}), back(std::array{2, 3, 1, 0});
   const operand moved = permuted(filters, stored);
-  const index_t count = moved.shape[3];
-  dims spare = moved.shape;
-  spare[3] = round_up(count, multiple) - count;
-  const operand filled = add_concat(into, std::array{moved, zeros_of(into, moved.type, spare)}, 3);
-  return permuted(sliced(filled, 3, 0, count, 1), back);
+  return permuted(with_spare_room(into, moved, round_up(moved.shape[3], multiple) - moved.shape[3]),
+                  back);
 }
 
 /// Copies bfloat16 into values whose elements each hold two, neighbours on the last axis.

@@ -137,7 +137,7 @@ class convolution_by_panels final : public window_stage {
           fill(work, to.at(0, end), channels, line.count - end);
           if (end == low) continue;
           work.call.copy(to.at(0, low),
-                         {image + offset_of(work, at), strides[on::channel],
+                         {image + offset_of(work, inputs[0], at), strides[on::channel],
                           across.stride * strides[on::width]},
                          channels, end - low, size);
         }

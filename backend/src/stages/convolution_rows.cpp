@@ -72,19 +72,15 @@ class convolution_by_rows final : public window_stage {
 
   /// Goes through the packed filters in order, each chain of a panel for all pixels at once.
   void run(const task& work) const override {
-    task panel = work;
-    const index_t end = work.first[on::filter] + work.extent[on::filter];
-    for (index_t group = 0; group < work.extent[on::group]; ++group) {
-      panel.first[on::group] = work.first[on::group] + group;
-      for (index_t filter = work.first[on::filter]; filter < end; filter += panel_width_) {
-        panel.first[on::filter] = filter;
-        panel.extent[on::filter] = std::min(panel_width_, end - filter);
-        term_box chain{{}, chain_};
-        do {
-          add_chain(panel, chain);
-        } while (advance(chain));
-      }
-    }
+    dims steps = domain;
+    steps[on::group] = 1;
+    steps[on::filter] = panel_width_;
+    for_each_part(work, steps, [&](const task& panel) {
+      term_box chain{{}, chain_};
+      do {
+        add_chain(panel, chain);
+      } while (advance(chain));
+    });
   }
 
  private:
@@ -203,7 +199,8 @@ class convolution_by_rows final : public window_stage {
       results += (windows[spatial].first - panel.first[axis]) * out[axis];
     }
     const std::byte* image = panel.address(inputs[0]);
-    if (terms.count[3] > 0) image += offset_of(panel, corner) + terms.first[3] * in[on::channel];
+    if (terms.count[3] > 0)
+      image += offset_of(panel, inputs[0], corner) + terms.first[3] * in[on::channel];
     if (terms.count[3] == 0) steps = dims(box.rank(), 0);
 
     walk pixels = walk::over(box, steps, out);

@@ -81,6 +81,20 @@ stage& make_copy(builder& into, std::string_view name, const operand& x, dtype t
   return make_conversion_loop(into, name, x, conversion_kernel(target_of(into), type, x.type));
 }
 
+operand with_spare_room(builder& into, const operand& x, index_t spare) {
+  const int last = x.rank() - 1;
+  dims room = x.shape;
+  room[last] = spare;
+  const operand filled = add_concat(into, std::array{x, zeros_of(into, x.type, room)}, last);
+  return sliced(filled, last, 0, x.shape[last], 1);
+}
+
+void fill_with_zeros(const task& work, const port& output, const dims& box) {
+  static constinit double zero = 0;  // Its bits are a zero of any type.
+  work.call.copy_box(box, work.address(output), work.strides(output),
+                     reinterpret_cast<std::byte*>(&zero), {}, output.element_bytes);
+}
+
 void fill_padding(const task& work, int rank, const port& output, const void* element) {
   if (work.live == work.extent) return;
   dims slab(shape_span(work.extent).first(static_cast<std::size_t>(rank)));

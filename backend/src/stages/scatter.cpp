@@ -2,6 +2,7 @@
 //
 // A tile is a part of the table. It goes through all the indices in order and takes those that fall
 // in it, so no two threads add to one element, and every sum has one order.
+#include "ir/limits.hpp"
 #include "kernels/walk.hpp"
 #include "stages/check.hpp"
 
@@ -11,20 +12,24 @@ namespace {
 // A tile has at least so many elements for each index that it must look at.
 constexpr index_t elements_per_index = 8;
 
-/// Its domain is the table's shape and then an axis of updates, which it folds away.
+/// Its domain is the table's shape and then the axes of the indices, which it folds away.
 class scatter_stage final : public stage {
  public:
-  /// All operands have the domain's shape.
-  scatter_stage(std::pmr::memory_resource* arena, const operand& base, const operand& updates,
-                const checked_indices& indices, int axis)
-      : stage(arena, "scatter_add", base.shape), axis_(axis), type_(base.type) {
-    for (const operand& each : {base, updates, indices.positions, indices.check})
-      inputs.emplace_back(broadcast(each, domain));
-    dims table = domain;
-    const index_t count = table.erase(table.rank() - 1);
-    (outputs.emplace_back().map = identity_map(table)).push_back({});
+  /// `operands` are the base, the updates and the indices, and perhaps a check of those.
+  scatter_stage(std::pmr::memory_resource* arena, const dims& table,
+                std::span<const operand> operands, int axis)
+      : stage(arena, "scatter_add", operands[0].shape),
+        rank_(table.rank()),
+        axis_(axis),
+        type_(operands[0].type) {
+    for (const operand& each : operands) inputs.emplace_back(broadcast(each, domain));
+    outputs.emplace_back().map = identity_map(table);
     prefer_rows_of(table);
-    wishes.granule.back() = count;
+    index_t count = 1;
+    for (int own = rank_; own < domain.rank(); ++own) {
+      outputs[0].map.push_back({});
+      count *= wishes.granule[own] = domain[own];
+    }
     const index_t entries = std::max<index_t>(table[axis], 1);
     const index_t width =
         std::max<index_t>(volume(shape_span(table).subspan(static_cast<std::size_t>(axis) + 1)), 1);
@@ -38,49 +43,97 @@ class scatter_stage final : public stage {
   }
 
   void run(const task& work) const override {
-    const dims &to = work.strides(outputs[0]), &from = work.strides(inputs[1]);
-    const int last = domain.rank() - 1;
-    dims box = work.extent;
-    box.erase(last);
+    const dims &to = work.strides(outputs[0]), &from = work.strides(inputs[1]),
+               &chosen = work.strides(inputs[2]);
     std::byte* const table = work.address(outputs[0]);
-    if (std::byte* const base = work.address(inputs[0]); base != table)
-      work.call.copy_box(box, table, to, base, work.strides(inputs[0]), outputs[0].element_bytes);
+    const auto is_zero = [](index_t first) { return first == 0; };
+    if (std::byte* const base = work.address(inputs[0]);
+        base != table && std::all_of(work.first.begin() + rank_, work.first.end(), is_zero))
+      work.call.copy_box(shape_span(work.extent).first(static_cast<std::size_t>(rank_)), table, to,
+                         base, work.strides(inputs[0]), outputs[0].element_bytes);
+    if (volume(work.live) == 0) return;
 
+    dims box = work.live;
     const index_t entries = std::exchange(box[axis_], 1);
-    walk others = walk::over(box, to, from);
-    const walk_axis columns = others.take_best(
-        [&](walk_axis each) { return each.axis > axis_ || domain[last] < each.extent ? 1 : 0; });
-    const index_run indices{work.address(inputs[2]), work.strides(inputs[2])[last],
-                            inputs[2].element_bytes};
+    walk others(box, [&](int outer, walk_axis inner) {
+      return inner.axis < rank_ && walk::joins(to, outer, inner) && walk::joins(from, outer, inner);
+    });
+    const walk_axis rows =
+        others.take_best([&](walk_axis each) { return each.axis >= rank_ ? 1 : 0; });
+    const walk_axis columns = others.take_best([&](walk_axis each) {
+      return each.axis < rank_ && (each.axis > axis_ || rows.extent < each.extent) ? 1 : 0;
+    });
     others.for_each([&] {
-      const chosen_rows sums{{table + others.offset(to), to[axis_], to[columns.axis]}, indices};
-      const block terms{work.address(inputs[1]) + others.offset(from), from[last],
+      const chosen_rows sums{{table + others.offset(to), to[axis_], to[columns.axis]},
+                             {work.address(inputs[2]) + others.offset(chosen), chosen[rows.axis],
+                              inputs[2].element_bytes}};
+      const block terms{work.address(inputs[1]) + others.offset(from), from[rows.axis],
                         from[columns.axis]};
       work.call([=, this, scatter = work.call.copying().scatter, first = work.first[axis_]] {
-        scatter(sums, first, entries, terms, domain.back(), columns.extent, type_);
+        scatter(sums, first, entries, terms, rows.extent, columns.extent, type_);
       });
     });
   }
 
  private:
+  int rank_;  ///< Of the table
   int axis_;
   dtype type_;
 };
 
+/// The shape of the indices, with as many of their last axes merged as the padding allows.
+dims merged_shape(dims shape, const per_axis<limit>& padding, int axis) {
+  int last = 0;
+  for (const limit& end : padding) {
+    if (end.axis - axis < shape.rank()) last = std::max(last, end.axis - axis);
+    if (end.batch_axis - axis < shape.rank()) last = std::max(last, end.batch_axis - axis + 1);
+  }
+  if (shape.rank() == 0) shape.push_back(1);
+  while (shape.rank() - 1 > last) {
+    const index_t inner = shape.erase(shape.rank() - 1);
+    shape.back() *= inner;
+  }
+  return shape;
+}
+
 }  // namespace
 
 operand add_scatter(builder& into, const operand& base, const operand& indices,
-                    const operand& updates, int axis) {
-  const dims count(1, volume(indices.shape));
-  if (count[0] == 0) return base;
-  const checked_indices checked =
-      add_index_check(into, "scatter_add", add_reshape(into, indices, count), base.shape[axis]);
+                    const padded_operand& updates, int axis, bool checks) {
+  if (volume(indices.shape) == 0) return base;
+  const dims count = merged_shape(indices.shape, updates.padding, axis);
   dims flat = base.shape;
-  flat[axis] = count[0];
-  const operand terms =
-      with_axis(moved_last(add_reshape(into, updates, flat), axis), axis, base.shape[axis]);
-  stage& added =
-      into.make<scatter_stage>(with_axis(base, base.rank(), count[0]), terms, checked, axis);
+  flat.erase(axis);
+  for (int k = 0; k < count.rank(); ++k) flat.insert(axis + k, count[k]);
+  operand table = base, terms = add_reshape(into, updates, flat);
+  for (const index_t extent : count) {
+    table = with_axis(table, table.rank(), extent);
+    terms = moved_last(terms, axis);
+  }
+  std::vector operands{table, with_axis(terms, axis, base.shape[axis]),
+                       add_reshape(into, indices, count)};
+  if (checks) {
+    const checked_indices checked =
+        add_index_check(into, "scatter_add", operands[2], base.shape[axis]);
+    operands[2] = checked.positions;
+    operands.push_back(checked.check);
+  }
+  stage& added = into.make<scatter_stage>(base.shape, operands, axis);
+
+  const auto moved = [&](int own) {
+    return own < axis                    ? own
+           : own < axis + indices.rank() ? base.rank() + own - axis
+                                         : own - indices.rank() + 1;
+  };
+  for (const limit& given : updates.padding) {
+    const bool is_merged = given.axis - axis == count.rank() - 1 && count.rank() < indices.rank();
+    std::optional<limit> end =
+        stretched(given, {1, is_merged ? count.back() / updates.shape[given.axis] : 1});
+    if (!end || end->rising_run > 0) continue;
+    end->axis = moved(end->axis);
+    end->batch_axis = moved(end->batch_axis);
+    added.pad(*end);
+  }
   const operand whole = into.whole(base.value);
   added.inputs[0].is_updated =
       base.shape == whole.shape && base.map == whole.map && base.offset == whole.offset;

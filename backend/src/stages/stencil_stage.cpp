@@ -107,7 +107,7 @@ class stencil_stage final : public window_stage {
       taps *= own.taps;
       counted *= rule_ == window_rule::padded_mean ? own.padded_taps : own.taps;
     }
-    block.in = work.address(inputs[0]) + (taps > 0 ? offset_of(work, corner) : 0);
+    block.in = work.address(inputs[0]) + (taps > 0 ? offset_of(work, inputs[0], corner) : 0);
     block.weights += taps > 0 ? first_weight : 0;
     block.planes = loops[order[0]];
     block.rows = loops[order[1]];

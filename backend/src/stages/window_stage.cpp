@@ -2,19 +2,6 @@
 #include "stages/window_stage.hpp"
 
 namespace weft::detail {
-namespace {
-
-/// The map of [N, depth, height, width, C] on a domain whose axis `within` counts a group's part.
-per_axis<axis_map> grouped(const operand& volumes, const dims& domain, int within) {
-  per_axis<axis_map> map = volumes.map;
-  const axis_map channels = map.erase(window_stage::on::group);
-  map.push_back(stretched(channels, domain[window_stage::on::group], domain[within]));
-  while (map.rank() < domain.rank()) map.push_back({});
-  map[within] = stretched(channels, domain[within], 1);
-  return map;
-}
-
-}  // namespace
 
 window_run run_from(const window_axis& along, index_t first, index_t end) {
   window_run found{first, 1, along.taps_before(first, 0)};
@@ -41,7 +28,7 @@ window_stage::window_stage(std::pmr::memory_resource* arena, std::string_view ti
                        groups, filters, x.shape.back() / groups, windows.taps()}),
       grid(windows) {
   port& image = inputs.emplace_back(x);
-  image.map = grouped(x, domain, on::channel);
+  image.map = map_of(x, on::channel);
   image.halos = halos_.data();
   for (int axis = on::depth; axis <= on::width; ++axis) {
     const window_axis& along = grid[axis - on::depth];
@@ -49,9 +36,7 @@ window_stage::window_stage(std::pmr::memory_resource* arena, std::string_view ti
     halos_.begin()[axis] = {along.stride, along.before,
                             std::max<index_t>(along.span() - along.stride, 0) - along.before};
   }
-  const dims shape = result_shape();
-  const operand result{.shape = shape, .map = identity_map(shape), .offset = {}};
-  outputs.emplace_back().map = grouped(as_volumes(result, grid), domain, on::filter);
+  outputs.emplace_back().map = map_of_whole(result_shape(), on::filter);
   wishes.least = wishes.preferred = dims(domain.rank(), 1);
   wishes.granule[on::channel] = domain[on::channel];
   wishes.granule[on::tap] = domain[on::tap];
@@ -59,6 +44,31 @@ window_stage::window_stage(std::pmr::memory_resource* arena, std::string_view ti
 
 void window_stage::read_filters(const operand& filters) {
   inputs.emplace_back(broadcast(filters, domain));
+}
+
+void window_stage::pad_like(const padded_operand& results, bool channels_last) {
+  const int first = channels_last ? 1 : 2;
+  for (limit end : results.padding) {
+    if (end.batch_axis > 0 || end.rising_run > 0 || end.axis < first ||
+        end.axis >= first + grid.rank)
+      continue;
+    end.axis += on::group - grid.rank - first;
+    pad(end);
+  }
+}
+
+per_axis<axis_map> window_stage::map_of(const operand& volumes, int within) const {
+  per_axis<axis_map> map = volumes.map;
+  const axis_map channels = map.erase(on::group);
+  map.push_back(stretched(channels, domain[on::group], domain[within]));
+  while (map.rank() < domain.rank()) map.push_back({});
+  map[within] = stretched(channels, domain[within], 1);
+  return map;
+}
+
+per_axis<axis_map> window_stage::map_of_whole(const dims& shape, int within) const {
+  return map_of(as_volumes({.shape = shape, .map = identity_map(shape), .offset = {}}, grid),
+                within);
 }
 
 void window_stage::prefer_many_pixels(int outermost) {
@@ -72,11 +82,11 @@ void window_stage::prefer_many_pixels(int outermost) {
   }
 }
 
-index_t window_stage::offset_of(const task& work,
-                                const std::array<index_t, max_spatial_axes>& at) const {
+index_t window_stage::offset_of(const task& work, const port& image,
+                                const std::array<index_t, max_spatial_axes>& at) {
   index_t offset = 0;
   for (int axis = on::depth; const index_t index : at) {
-    offset += (index - work.held_from(inputs[0], axis)) * work.strides(inputs[0])[axis];
+    offset += (index - work.held_from(image, axis)) * work.strides(image)[axis];
     ++axis;
   }
   return offset;

@@ -37,6 +37,9 @@ class window_stage : public stage {
   /// `filters` is [groups, filters, channels, taps].
   void read_filters(const operand& filters);
 
+  /// Takes over the padding that a value of the result's shape has on spatial axes.
+  void pad_like(const padded_operand& results, bool channels_last);
+
   dims result_shape() const {
     return grid.shape_for(domain[on::batch], domain[on::group] * domain[on::filter]);
   }
@@ -46,8 +49,28 @@ class window_stage : public stage {
  protected:
   ~window_stage() = default;
 
-  /// The bytes from `work.address` of the image to its element at these spatial indices.
-  index_t offset_of(const task& work, const std::array<index_t, max_spatial_axes>& at) const;
+  /// The map of [N, depth, height, width, C], whose axis `within` counts a group's part of C.
+  per_axis<axis_map> map_of(const operand& volumes, int within) const;
+
+  /// The same for all of a value in the grid's layout.
+  per_axis<axis_map> map_of_whole(const dims& shape, int within) const;
+
+  /// The bytes from `work.address` of an image to its element at these spatial indices.
+  static index_t offset_of(const task& work, const port& image,
+                           const std::array<index_t, max_spatial_axes>& at);
+
+  /// Cuts a task into parts of at most `steps` indices on each axis, in row-major order.
+  static void for_each_part(const task& work, const dims& steps, const auto& visit) {
+    const auto end = [&](int axis) { return work.first[axis] + work.extent[axis]; };
+    task part = work;
+    for (int axis = volume(work.extent) > 0 ? 0 : -1; axis >= 0;) {
+      for (; axis <= on::tap; ++axis)
+        part.extent[axis] = std::min(steps[axis], end(axis) - part.first[axis]);
+      visit(part);
+      while (--axis >= 0 && (part.first[axis] += steps[axis]) >= end(axis))
+        part.first[axis] = work.first[axis];
+    }
+  }
 
   /// Cuts the windows of a task into blocks.
   void for_each_block(const task& work, const auto& visit) const {

@@ -2,6 +2,8 @@
 #include <weft/eval/eval.hpp>
 
 #include "eval/gradient_arithmetic.hpp"
+#include "ir/limits.hpp"
+#include "stages/check.hpp"
 
 namespace weft::detail {
 namespace {
@@ -53,11 +55,24 @@ padded_operand with_shape(builder& into, const padded_operand& g, const dims& sh
   return result;
 }
 
+/// A limit past which both `end` and one of `others` have padding.
+std::optional<limit> shared_with(builder& into, const limit& end, const per_axis<limit>& others) {
+  if (std::ranges::count(others, end) > 0) return end;
+  for (const limit& other : others) {
+    if (const std::optional<limit> both = covering(end, other)) return both;
+  }
+  for (const limit& other : others) {
+    if (other.axis == end.axis && other.batch_axis == end.batch_axis && other.rising_run == 0 &&
+        end.rising_run == 0)
+      return add_longer(into, end, other);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 operand zeros_for(builder& into, const operand& x) {
-  constexpr double zero = 0;  // Its bits are those of a float's, too.
-  return broadcast(add_scalar(into, compute_type(x.type), &zero), x.shape);
+  return zeros_of(into, compute_type(x.type), x.shape);
 }
 
 padded_operand fitted(builder& into, padded_operand g, const operand& x) {
@@ -70,7 +85,8 @@ padded_operand fitted(builder& into, padded_operand g, const operand& x) {
 padded_operand summed(builder& into, const padded_operand& a, const padded_operand& b) {
   padded_operand sum = apply_op<add_op>(into, a, b);
   for (const limit& end : a.padding) {
-    if (std::ranges::count(b.padding, end) > 0) sum.padding.push_back(end);
+    const std::optional<limit> both = shared_with(into, end, b.padding);
+    if (both && std::ranges::count(sum.padding, *both) == 0) sum.padding.push_back(*both);
   }
   if (sum.padding.rank() > 0) static_cast<operand&>(sum) = add_mask(into, sum, 0);
   return sum;

@@ -14,11 +14,12 @@ bool has_padding(const arrival& g) {
 }
 
 /// A number for each line of `g` along `axis`, which is 0 if the whole line is.
-operand any_along(builder& into, const operand& g, int axis) {
+operand any_along(builder& into, const padded_operand& g, int axis) {
+  padded_operand marks = g;
+  static_cast<operand&>(marks) = magnitudes(into, g);
   grouping lines{dims(g.rank(), 1)};
   lines.widths[axis] = grouping::whole;
-  return add_statistic(into, magnitudes(into, g), lines,
-                       statistic_for(target_of(into), summary::sum, g.type));
+  return add_statistic(into, marks, lines, statistic_for(target_of(into), summary::sum, g.type));
 }
 
 /// A step of a scan reaches the results from its own on.
@@ -65,7 +66,7 @@ reaches reaches_of(builder& into, const conv_op& op, const arrival& g, const ope
   for (const index_t extent : results.shape) places.push_back({extent, extent});
   auto place = places.begin() + (grid.channels_last ? 1 : 2);
   for (window_axis& along : std::span(grid.axes).last(static_cast<std::size_t>(grid.rank))) {
-    *place = under_turned_filter(along, along.windows);
+    *place = under_turned_filter(along);
     along = {.extent = place++->dense,
              .windows = along.extent,
              .taps = along.taps,

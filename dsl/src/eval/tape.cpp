@@ -3,6 +3,7 @@
 
 #include "eval/gradient_arithmetic.hpp"
 #include "ir/builder.hpp"
+#include "ir/limits.hpp"
 #include "support/overlap.hpp"
 
 #include <deque>
@@ -70,11 +71,12 @@ const taped* accumulated(builder& into, const taped* a, const taped& b) {
                       std::array{dependence{a, pass}, dependence{&b, pass}});
 }
 
-/// The lengths that bound `g`. A diagonal does not count, since it leaves no whole line out.
+/// The lengths that bound `g`. A diagonal does not count, since it leaves no whole line out, nor a
+/// stretched limit, which may leave some in.
 std::set<value_id> lengths_of(const taped& g) {
   std::set<value_id> lengths;
   for (const limit& end : g.value.padding) {
-    if (end.rising_run == 0) lengths.insert(end.lengths);
+    if (end.rising_run == 0 && is_plain(end)) lengths.insert(end.lengths);
   }
   return lengths;
 }

@@ -91,16 +91,25 @@ class printer {
 
 }  // namespace
 
+void add_field(std::string& words, std::string_view name, const phrase& value) {
+  words += join({words.empty() ? "" : ", ", name, name.empty() ? "" : " = ", value});
+}
+
 int outline::find(const void* identity) const {
   const auto found = numbers_.find(identity);
   return found == numbers_.end() ? -1 : found->second;
 }
 
-int outline::add(std::string_view name, std::string parameters, dtype type, shape_span shape,
-                 std::span<const int> children, std::shared_ptr<const void> identity) {
-  if (identity) numbers_.emplace(identity.get(), entries.size());
-  entries.push_back({std::string(name), std::move(parameters), text(name_of(type), shape),
-                     std::vector<int>(children.begin(), children.end()), std::move(identity)});
+int outline::add(std::string_view name, speller spell, const void* source, dtype type,
+                 shape_span shape, std::span<const int> children,
+                 const std::shared_ptr<const void>* identity) {
+  if (identity != nullptr) numbers_.emplace(identity->get(), entries.size());
+  entries.push_back({std::string(name),
+                     {},
+                     text(name_of(type), shape),
+                     std::vector<int>(children.begin(), children.end()),
+                     identity == nullptr ? nullptr : *identity});
+  if (spell != nullptr) spell(entries.back().parameters, source);
   return static_cast<int>(entries.size()) - 1;
 }
 
@@ -110,7 +119,7 @@ int outline::add_alias(int number, const void* identity) {
 }
 
 int outline::add_list(std::span<const int> children) {
-  const int number = add("list", {}, {}, {}, children, nullptr);
+  const int number = add("list", nullptr, nullptr, {}, {}, children, nullptr);
   entries.back().layout = text(children.size(), " arrays");
   return number;
 }

@@ -1,6 +1,10 @@
 // Lowers the ops that gradient rules are spelled in.
 #include <weft/ops/gradient/parts.hpp>
 
+#include "ir/limits.hpp"
+
+#include <numeric>
+
 namespace weft::detail {
 namespace {
 
@@ -17,10 +21,9 @@ bool include(per_axis<limit>& ends, const limit& added) {
 }
 
 operand zeros_along(builder& into, const operand& x, int axis, index_t count) {
-  constexpr double zero = 0;  // Its bits are a zero of any type.
   dims shape = x.shape;
   shape[axis] = count;
-  return broadcast(add_scalar(into, x.type, &zero), shape);
+  return zeros_of(into, x.type, shape);
 }
 
 /// `count` indices of `x` from `first` on, with zeros where it has none.
@@ -43,7 +46,36 @@ operand dilated(builder& into, const operand& x, int axis, index_t step) {
   return add_reshape(into, stretch_of(into, with_axis(x, axis + 1, 1), axis + 1, 0, step), shape);
 }
 
+/// A limit of a value of shape `from`, as one of a value of shape `to`, if it carries over.
+std::optional<limit> carried(limit end, const axis_moves& moves, const dims& from, const dims& to) {
+  const auto stays = [&](int axis) {
+    return moves.to[axis] >= 0 && !moves.by.begin()[axis] && from[axis] == to[moves.to[axis]];
+  };
+  const int axis = end.axis, samples = end.batch_axis;
+  if (samples >= 0 && (!stays(samples) || samples == moves.not_samples)) return std::nullopt;
+  end.axis = moves.to[axis];
+  end.batch_axis = samples < 0 ? samples : moves.to[samples];
+  if (stays(axis)) return end;
+  const std::optional<stretch>& by = moves.by.begin()[axis];
+  return by && end.axis >= 0 && !rises(end) ? stretched(end, *by) : std::nullopt;
+}
+
 }  // namespace
+
+axis_moves moves_in_reshape(shape_span from, shape_span to) {
+  const auto same = static_cast<std::size_t>(std::ranges::mismatch(from, to).in1 - from.begin());
+  axis_moves moves = axis_moves::keeping(same);
+  if (volume(from) == 0) return moves;
+  for (std::size_t a = same; a < from.size(); ++a) {
+    for (std::size_t b = same; b < to.size(); ++b) {
+      if (from[a] == 1 || to[b] == 1 || volume(from.first(a)) != volume(to.first(b))) continue;
+      const index_t common = std::gcd(from[a], to[b]);
+      moves.to[static_cast<int>(a)] = static_cast<int>(b);
+      if (from[a] != to[b]) moves.by[a] = {from[a] / common, to[b] / common};
+    }
+  }
+  return moves;
+}
 
 padded_operand padding_op::lower(const lowering& context, const padded_operand& x,
                                  const padded_operand& source) const {
@@ -55,19 +87,11 @@ padded_operand padding_op::lower(const lowering& context, const padded_operand& 
     result.padding.erase(static_cast<int>(diagonal - x.padding.begin()));
     return result;
   }
-  const auto carries_over = [&](int axis) {
-    return moves.to[axis] >= 0 && source.shape[axis] == x.shape[moves.to[axis]];
-  };
   result.padding = {};
   bool is_new = false;
-  for (limit end : source.padding) {
-    const int samples = end.batch_axis;
-    if (!carries_over(end.axis) ||
-        (samples >= 0 && (!carries_over(samples) || samples == moves.not_samples)))
-      continue;
-    end.axis = moves.to[end.axis];
-    end.batch_axis = samples < 0 ? samples : moves.to[samples];
-    is_new |= include(result.padding, end) && std::ranges::count(x.padding, end) == 0;
+  for (const limit& own : source.padding) {
+    if (const std::optional<limit> end = carried(own, moves, source.shape, x.shape))
+      is_new |= include(result.padding, *end) && std::ranges::count(x.padding, *end) == 0;
   }
   if (change == padding_change::replace) return result;
   for (const limit& end : x.padding) include(result.padding, end);

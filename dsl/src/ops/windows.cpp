@@ -1,5 +1,5 @@
-// Checks and lowers convolution and pooling.
-#include <weft/ops/windows/conv.hpp>
+// Checks and lowers convolution and pooling, and their gradients.
+#include <weft/ops/windows/gradients.hpp>
 #include <weft/ops/windows/pool.hpp>
 
 namespace weft {
@@ -72,6 +72,21 @@ operand lower_pooling(const lowering& context, const operand& x, const pool_para
   const operand pooled = add_pooling(context.into, add_conversion(context.into, x, type),
                                      pooling_grid({}, x.shape, parameters), rule);
   return add_conversion(context.into, pooled, context.type);
+}
+
+operand filter_gradient_op::lower(const lowering& context, const operand& x,
+                                  const padded_operand& g) const {
+  const operand images = add_conversion(context.into, x, context.type);
+  return add_filter_gradient(context.into, images, add_conversion(context.into, g, context.type),
+                             forward.grid_for(x.shape, filters), forward.parameters.groups,
+                             filters);
+}
+
+operand winners_op::lower(const lowering& context, const operand& x,
+                          const padded_operand& source) const {
+  const operand images = add_conversion(context.into, x, context.type);
+  return add_winners(context.into, images, add_conversion(context.into, source, context.type), grid,
+                     takes);
 }
 
 }  // namespace detail

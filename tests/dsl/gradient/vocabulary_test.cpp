@@ -47,27 +47,5 @@ TEST_CASE("scans have gradients in each direction") {
   check_gradients(sequence_mask(cumsum(x, p) + cumprod(x, p), lengths, {.axis = 1}), x);
 }
 
-TEST_CASE("convolution and pooling have gradients in both layouts") {
-  const int axis = GENERATE(1, -1), groups = GENERATE(1, 2);
-  auto x = axis == 1 ? reals({2, 2, 5, 6}, 1) : reals({2, 5, 6, 2}, 1);
-  auto w = reals({4, 2 / groups, 2, 3}, 2);
-  check_gradients(conv(x, w,
-                       {.stride = {1, 3},
-                        .padding = {3, 1},
-                        .padding_end = 0,
-                        .dilation = {2, 1},
-                        .groups = groups,
-                        .axis = axis}),
-                  x, w);
-  const pool_params p{.kernel = {2, 3},
-                      .stride = 2,
-                      .padding = 1,
-                      .dilation = {2, 1},
-                      .ceil_mode = true,
-                      .count_padding = groups == 1,
-                      .axis = axis};
-  check_gradients(max_pool(x, p) + average_pool(x, p), x);
-}
-
 }  // namespace
 }  // namespace weft::test

@@ -59,10 +59,36 @@ TEST_CASE("top_k and argmax put NaN and the lower index first") {
     check_reference(values, 0);
     check_reference(indices, 0);
     check_reference(argmax(live, axis), 0);
+    check_reference(argmax(x, axis), 0);
+    check_reference(argmin(x, axis), 0);
     check_reference(argmin(live, axes(axis, (axis + 2) % 3)), 0);
     check_reference(prod(live, axis));
     check_reference(logsumexp(live, axis));
   });
+}
+
+TEMPLATE_TEST_CASE("top_k orders rows of any length and layout", "", float, double, std::uint64_t) {
+  const index_t length = GENERATE(3, 37, (2 << 16) + 2), rows = length > 37 ? 2 : 21;
+  // Few distinct values, so that many are equal.
+  tensor<TestType, 2> x =
+      cast<TestType>(abs(round(random_tensor<float>({rows, length}, 1, -9, 9))));
+  x(1, length - 1) = std::numeric_limits<TestType>::max();
+  if constexpr (std::floating_point<TestType>) {
+    slice(slice(x, 0, 0, 1), 1, 1, length) = NAN;
+    x(1, 0) = -0.0F, x(1, 1) = 0;
+  }
+  const tensor<TestType, 2> columns = transpose(x);
+  const bool largest = GENERATE(false, true);
+  check_reference(top_k(x, 3, {1, largest}).indices, 0);
+  check_reference(top_k(columns, 3, {0, largest}).values, 0);
+  check_reference(argmin(x, 1), 0);
+  check_reference(argmax(columns, 0), 0);
+}
+
+TEST_CASE("argmax holds neither a long computed operand nor its values whole") {
+  const auto x = broadcast_to(1.0F, {1 << 12, 1 << 12}) + iota<float>(1 << 12);
+  CHECK(explain({.threads = 1}, argmax(reshape(x, {-1}), 0)).scratch_bytes < 4 << 20);
+  CHECK(explain({.threads = 1}, argmax(reshape(x, {1 << 12, -1, 2}), 2)).scratch_bytes < 4 << 20);
 }
 
 TEST_CASE("one stage gives both results of top_k") {

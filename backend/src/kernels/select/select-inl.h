@@ -10,60 +10,178 @@
 #include "kernels/partial-inl.h"
 #include "kernels/select/select.hpp"
 
-#include <bit>
-#include <cmath>
+#include <limits>
+#include <utility>
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// An integer that orders as `x` does, with NaN above all and both zeros equal.
-template <class T>
-HWY_INLINE std::uint64_t ordinal_of(T x) {
-  constexpr std::uint64_t top = std::uint64_t{1} << 63;
+/// Signed integers, of which the better element has the lower. Both zeros are equal.
+template <ranking Order, class D>
+HWY_INLINE auto ranks_of(D, hn::Vec<D> x) {
+  using T = hn::TFromD<D>;
+  using range = std::numeric_limits<hwy::MakeSigned<T>>;
+  const hn::RebindToSigned<D> whole;
+  auto ranks = hn::BitCast(whole, x);
   if constexpr (std::floating_point<T>) {
-    const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(x));
-    return std::isnan(x) ? ~std::uint64_t{0} : bits >= top ? -bits : bits + top;
-  } else {
-    return static_cast<std::uint64_t>(x) + (std::is_signed_v<T> ? top : 0);
+    const auto magnitudes = hn::BitCast(whole, hn::Abs(x)), signs = hn::BroadcastSignBit(ranks);
+    ranks = hn::IfThenElse(
+        hn::RebindMask(whole, hn::IsNaN(x)),
+        hn::Set(whole, Order == ranking::nan_or_smallest ? range::min() : range::max()),
+        hn::Sub(hn::Xor(magnitudes, signs), signs));
+  } else if constexpr (std::is_unsigned_v<T>) {
+    ranks = hn::Xor(ranks, hn::Set(whole, range::min()));
   }
+  return Order == ranking::largest ? hn::Not(ranks) : ranks;
 }
 
-/// The first position from `next` on that may beat `bar`, or one within a vector of the end.
-template <class T>
-HWY_INLINE index_t skip_worse(const selection& wanted, index_t next, T bar) {
-  const hn::ScalableTag<T> d;
-  const auto bars = hn::Set(d, bar);
-  for (const index_t last = wanted.length - lanes_of(d); next <= last; next += lanes_of(d)) {
-    const auto x = hn::LoadU(d, reinterpret_cast<const T*>(wanted.row) + next);
-    const auto low = wanted.largest ? bars : x, high = wanted.largest ? x : bars;
-    auto may_beat = hn::Lt(low, high);
-    if constexpr (std::floating_point<T>) may_beat = hn::Or(may_beat, hn::IsNaN(high));
-    if (!hn::AllFalse(d, may_beat)) return next + hn::FindFirstTrue(d, may_beat);
-  }
-  return next;
-}
+template <class T, ranking Order>
+struct selector {
+  using rank_type = hwy::MakeSigned<T>;
 
-template <class T>
-void select(const selection& given, candidate* best) {
-  const selection wanted = given;
-  const auto at = [&](index_t position) {
-    return *reinterpret_cast<const T*>(wanted.row + position * wanted.stride);
-  };
-  const std::uint64_t flip = wanted.largest ? ~std::uint64_t{0} : 0;
-  const index_t room = candidates_for(wanted.k, wanted.length);
-  index_t count = 0, next = 0;
-  for (; next < room; ++next) best[count++] = {ordinal_of(at(next)) ^ flip, next};
-  while (next < wanted.length) {
-    keep_best(best, wanted.k, std::exchange(count, wanted.k), false);
-    const candidate bar = best[count - 1];
-    for (; next < wanted.length && count < room; ++next) {
-      if (wanted.stride == sizeof(T)) next = skip_worse(wanted, next, at(bar.position));
-      if (next == wanted.length) break;
-      const std::uint64_t rank = ordinal_of(at(next)) ^ flip;
-      if (rank < bar.rank) best[count++] = {rank, next};
+  static HWY_INLINE T at(const block& row, index_t position) {
+    return *typed<T>(row.at(0, position));
+  }
+
+  static HWY_INLINE index_t rank_of(T x) {
+    const hn::CappedTag<T, 1> d;
+    return hn::GetLane(ranks_of<Order>(d, hn::Set(d, x)));
+  }
+
+  static HWY_INLINE void write(const selection& wanted, index_t row, index_t place,
+                               index_t position) {
+    *typed<index_t>(wanted.positions.at(row, place)) = position;
+    *typed<T>(wanted.values.at(row, place)) = at(wanted.x.at(row, 0), position);
+  }
+
+  /// The first position from `next` on that may beat `bar`, or one within a vector of the end.
+  static HWY_INLINE index_t skip_worse(const T* row, index_t next, index_t length, T bar) {
+    const hn::ScalableTag<T> d;
+    const auto bars = hn::Set(d, bar);
+    for (const index_t last = length - lanes_of(d); next <= last; next += lanes_of(d)) {
+      __builtin_prefetch(row + next + fetched_bytes / sizeof(T));
+      const auto x = hn::LoadU(d, row + next);
+      auto may_beat = Order == ranking::largest ? hn::Lt(bars, x) : hn::Lt(x, bars);
+      if constexpr (std::floating_point<T>)
+        may_beat = hn::Or(may_beat, hn::IsNaN(Order == ranking::smallest ? bars : x));
+      if (!hn::AllFalse(d, may_beat)) return next + hn::FindFirstTrue(d, may_beat);
+    }
+    return next;
+  }
+
+  /// Leaves the best `k` at the start of the room, in order.
+  static HWY_INLINE void search(const selection& wanted, const block& row) {
+    candidate* const best = wanted.room;
+    const index_t room = candidates_for(wanted.k, wanted.length);
+    index_t count = 0, next = 0;
+    for (; next < room; ++next) best[count++] = {rank_of(at(row, next)), next};
+    while (next < wanted.length) {
+      keep_best(best, wanted.k, std::exchange(count, wanted.k), false);
+      const candidate bar = best[count - 1];
+      for (; next < wanted.length && count < room; ++next) {
+        if (row.column_stride == sizeof(T))
+          next = skip_worse(typed<T>(row), next, wanted.length, at(row, bar.position));
+        if (next == wanted.length) break;
+        if (const index_t rank = rank_of(at(row, next)); rank < bar.rank)
+          best[count++] = {rank, next};
+      }
+    }
+    keep_best(best, wanted.k, count, true);
+  }
+
+  /// The best of a contiguous row. Each lane keeps its own, so that no branch depends on the data.
+  static HWY_INLINE index_t first_best(const T* row, index_t length) {
+    const hn::ScalableTag<T> d;
+    const hn::RebindToSigned<decltype(d)> whole;
+    auto best = ranks_of<Order>(d, hn::LoadU(d, row)), starts = hn::Zero(whole);
+    for (index_t next = lanes_of(d); next < length; next += lanes_of(d)) {
+      const index_t start = std::min(next, length - lanes_of(d));
+      __builtin_prefetch(row + start + fetched_bytes / sizeof(T));
+      const auto ranks = ranks_of<Order>(d, hn::LoadU(d, row + start));
+      starts = hn::IfThenElse(hn::Lt(ranks, best), hn::Set(whole, static_cast<rank_type>(start)),
+                              starts);
+      best = hn::Min(best, ranks);
+    }
+    const auto positions = hn::IfThenElse(hn::Eq(best, hn::MinOfLanes(whole, best)),
+                                          hn::Add(starts, hn::Iota(whole, 0)),
+                                          hn::Set(whole, std::numeric_limits<rank_type>::max()));
+    return hn::GetLane(hn::MinOfLanes(whole, positions));
+  }
+
+  static void along(const selection wanted) {
+    const bool is_simple = wanted.k == 1 && wanted.x.column_stride == sizeof(T) &&
+                           std::in_range<rank_type>(wanted.length) &&
+                           wanted.length >= lanes_of(hn::ScalableTag<T>{});
+    for (index_t row = 0; row < wanted.rows; ++row) {
+      if (is_simple) {
+        write(wanted, row, 0, first_best(typed<T>(wanted.x.at(row, 0)), wanted.length));
+        continue;
+      }
+      search(wanted, wanted.x.at(row, 0));
+      for (index_t place = 0; place < wanted.k; ++place)
+        write(wanted, row, place, wanted.room[place].position);
     }
   }
-  keep_best(best, wanted.k, count, true);
+
+  /// One vector of rows. Each place goes to the best of what comes after the last place's.
+  template <class D>
+  static HWY_INLINE void take_rows(D d, const selection& wanted, index_t row) {
+    const hn::RebindToSigned<D> whole;
+    const auto ranks_at = [&](index_t position) HWY_ATTR {
+      return ranks_of<Order>(d, hn::LoadU(d, typed<T>(wanted.x.at(row, position))));
+    };
+    auto last = hn::Set(whole, std::numeric_limits<rank_type>::min()), last_at = hn::Set(whole, -1);
+    for (index_t place = 0; place < wanted.k; ++place) {
+      auto best = hn::Set(whole, std::numeric_limits<rank_type>::max()), best_at = hn::Zero(whole);
+      for (index_t position = wanted.length - 1; position >= 0; --position) {
+        const auto ranks = ranks_at(position),
+                   here = hn::Set(whole, static_cast<rank_type>(position));
+        const auto is_left =
+            hn::Or(hn::Lt(last, ranks), hn::And(hn::Eq(last, ranks), hn::Lt(last_at, here)));
+        const auto wins = hn::AndNot(hn::Lt(best, ranks), is_left);
+        best = hn::IfThenElse(wins, ranks, best);
+        best_at = hn::IfThenElse(wins, here, best_at);
+      }
+      last = best, last_at = best_at;
+      HWY_ALIGN rank_type positions[hn::MaxLanes(D{})];
+      hn::Store(best_at, whole, positions);
+      for (index_t lane = 0; lane < lanes_of(d); ++lane)
+        write(wanted, row + lane, place, positions[lane]);
+    }
+  }
+
+  static void across(const selection wanted) {
+    const auto in_vectors_of = [&](auto d) HWY_ATTR {
+      if (wanted.rows < lanes_of(d) || !std::in_range<rank_type>(wanted.length)) return false;
+      for (index_t row = 0; row < wanted.rows; row += lanes_of(d))
+        take_rows(d, wanted, std::min(row, wanted.rows - lanes_of(d)));
+      return true;
+    };
+    if (!in_vectors_of(hn::ScalableTag<T>{}) && !in_vectors_of(hn::CappedTag<T, 16 / sizeof(T)>{}))
+      along(wanted);
+  }
+
+  // So far ahead, a row's next lines arrive in time.
+  static constexpr std::size_t fetched_bytes = 2048;
+};
+
+template <class T>
+void with_selector(ranking order, const auto& visit) {
+  if constexpr (std::floating_point<T>) {
+    if (order == ranking::nan_or_smallest) return visit(selector<T, ranking::nan_or_smallest>{});
+  }
+  order == ranking::largest ? visit(selector<T, ranking::largest>{})
+                            : visit(selector<T, ranking::smallest>{});
+}
+
+template <class T>
+select_kernels make_select_kernels() {
+  return {[](const selection& wanted) {
+            with_selector<T>(wanted.order, [&](auto own) { own.along(wanted); });
+          },
+          [](const selection& wanted) {
+            with_selector<T>(wanted.order, [&](auto own) { own.across(wanted); });
+          }};
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE

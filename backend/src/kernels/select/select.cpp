@@ -15,13 +15,13 @@ void keep_best(candidate* first, index_t k, index_t count, bool in_order) {
   if (in_order) std::sort(first, first + k - 1);
 }
 
-select_kernel select_kernel_for(target_id target, dtype type) {
+select_kernels select_kernels_for(target_id target, dtype type) {
   switch (type) {
-    case dtype::float32: return WEFT_DISPATCH(target, select<float>);
-    case dtype::float64: return WEFT_DISPATCH(target, select<double>);
-    case dtype::int32: return WEFT_DISPATCH(target, select<std::int32_t>);
-    case dtype::int64: return WEFT_DISPATCH(target, select<std::int64_t>);
-    default: return WEFT_DISPATCH(target, select<std::uint64_t>);
+    case dtype::float32: return WEFT_DISPATCH(target, make_select_kernels<float>)();
+    case dtype::float64: return WEFT_DISPATCH(target, make_select_kernels<double>)();
+    case dtype::int32: return WEFT_DISPATCH(target, make_select_kernels<std::int32_t>)();
+    case dtype::int64: return WEFT_DISPATCH(target, make_select_kernels<std::int64_t>)();
+    default: return WEFT_DISPATCH(target, make_select_kernels<std::uint64_t>)();
   }
 }
 

@@ -1,8 +1,7 @@
 // Finds the best elements of a row.
 #pragma once
 
-#include <weft/backend/abi/shape.hpp>
-#include <weft/backend/abi/target.hpp>
+#include "kernels/copy/copy.hpp"
 
 namespace weft::detail {
 
@@ -12,7 +11,7 @@ struct candidate {
     return rank != other.rank ? rank < other.rank : position < other.position;
   }
 
-  std::uint64_t rank;
+  index_t rank;
   index_t position;
 };
 
@@ -24,19 +23,34 @@ constexpr index_t candidates_for(index_t k, index_t length) {
 /// Moves the best `k` of `count` to the front, with the worst of them last.
 void keep_best(candidate* first, index_t k, index_t count, bool in_order);
 
-/// The stride is in bytes.
-struct selection {
-  const std::byte* row;
-  index_t stride;
-  index_t length;
-  index_t k;  ///< From 1 to `length`
-  bool largest;
+enum class ranking {
+  largest,   ///< NaN comes first
+  smallest,  ///< NaN comes last
+  nan_or_smallest,
 };
 
-/// Leaves the best `k` at the start of `best`, in order. NaN counts as the largest.
-using select_kernel = void (*)(const selection&, candidate* best);
+/// Each row of `x` is searched, and its best `k` go to the same row of the others, in order.
+struct selection {
+  block x;
+  block values;
+  block positions;  ///< Of int64
+  index_t rows;
+  index_t length;
+  index_t k;  ///< From 1 to `length`
+  ranking order;
+  candidate* room;
+};
+
+using select_kernel = void (*)(const selection&);
+
+struct select_kernels {
+  /// Vectors run along a row, if it is contiguous.
+  select_kernel along;
+  /// Vectors run across the rows, which lie side by side in `x`. It reads them `k` times.
+  select_kernel across;
+};
 
 /// For any type that arithmetic is done in.
-select_kernel select_kernel_for(target_id target, dtype type);
+select_kernels select_kernels_for(target_id target, dtype type);
 
 }  // namespace weft::detail

@@ -19,9 +19,9 @@ class any_expression : public detail::expression_base {
   template <expression E>
     requires(std::same_as<element_of<E>, T> && rank_of<E> == Rank && !detail::ragged_operand<E> &&
              !std::same_as<E, any_expression>)
-  WEFT_PER_BUILD any_expression(const E& tree) : shape_(tree.shape()) {
+  WEFT_PER_BUILD any_expression(const E& tree)
+      : shape_(tree.shape()), tree_(new auto(detail::hold(tree))) {
     using plain = decltype(detail::hold(tree));
-    tree_ = std::make_shared<const plain>(detail::hold(tree));
     lower_ = [](detail::builder& into, const void* own) -> const detail::operand& {
       return detail::lower(into, *static_cast<const plain*>(own));
     };
@@ -35,7 +35,7 @@ class any_expression : public detail::expression_base {
   const detail::operand& lower_hidden(detail::builder& into) const {
     if (const detail::operand* known = recall(into, tree_.get())) return *known;
     const detail::operand& result = lower_(into, tree_.get());
-    remember(into, tree_, result);
+    remember(into, tree_.owner(), result);
     return result;
   }
 
@@ -46,7 +46,7 @@ class any_expression : public detail::expression_base {
 
  private:
   shape_t<Rank> shape_;
-  std::shared_ptr<const void> tree_;
+  detail::box tree_;
   const detail::operand& (*lower_)(detail::builder&, const void*);
   int (*sketch_)(detail::outline&, const void*);
 };

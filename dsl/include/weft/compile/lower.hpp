@@ -86,9 +86,9 @@ template <class Make>
   if constexpr (std::is_trivially_destructible_v<T>) {
     return *new (arena_of(into).allocate_object<T>()) T(make());
   } else {
-    const std::shared_ptr<const T> made = std::allocate_shared<T>(arena_of(into), make());
-    keep_alive(into, made);
-    return *made;
+    const box made(new T(make()));
+    keep_alive(into, made.owner());
+    return *static_cast<const T*>(made.get());
   }
 }
 
@@ -96,9 +96,9 @@ template <class Make>
 template <class E>
 const auto& lasting_op(builder& into, const E& tree) {
   if constexpr (knows_extents<E>) {
-    if (!tree.identity()) return std::as_const(kept(into, [&] { return tree.op(); }));
+    if (!identity_of(tree)) return std::as_const(kept(into, [&] { return tree.op(); }));
   }
-  keep_alive(into, tree.identity());
+  if (const auto* identity = identity_of(tree)) keep_alive(into, *identity);
   return tree.op();
 }
 
@@ -288,11 +288,11 @@ template <class E>
   } else if constexpr (view_node<E>) {
     return lower_node(into, tree);
   } else if constexpr (any_node<E>) {
-    std::shared_ptr<const void> identity = tree.identity();
-    if (!identity) return lower_node(into, tree);
-    if (const operand* known = recall(into, identity.get())) return *known;
+    const auto* const identity = identity_of(tree);
+    if (identity == nullptr) return lower_node(into, tree);
+    if (const operand* known = recall(into, identity->get())) return *known;
     const operand& result = lower_node(into, tree);
-    remember(into, std::move(identity), result);
+    remember(into, *identity, result);
     return result;
   } else {
     return kept(into, [] { return operand{}; });

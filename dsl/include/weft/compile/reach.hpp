@@ -1,8 +1,9 @@
 // Keeps NaN in padding out of the rules that multiply in a kernel, where 0 times NaN is NaN.
 //
-// While a gradient carries its padding, products skip it. Where it cannot, as after a `conv` or a
-// reshape that merges the samples, only its zeros still tell what the result does not depend on.
-// The reach of an operand broadcasts with it, and is 0 where all of the gradient that it meets is.
+// While a gradient carries its padding, products skip it. Where it cannot, as after a reshape that
+// merges the samples, or only roughly, as after a `conv`, only its zeros still tell what the result
+// does not depend on. The reach of an operand broadcasts with it, and is 0 where all of the
+// gradient that it meets is.
 #pragma once
 
 #include <weft/compile/tape.hpp>

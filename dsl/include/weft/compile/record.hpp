@@ -114,7 +114,7 @@ void mention(builder& into, [[maybe_unused]] const E& tree, std::vector<dependen
   } else if constexpr (is_list<E>) {
     for (const auto& item : tree.items) mention<Order>(into, item, uses, seen);
   } else if constexpr (any_node<E>) {
-    if (tree.identity() && !seen.insert(tree.identity().get()).second) return;
+    if (identity_of(tree) && !seen.insert(identity_of(tree)->get()).second) return;
     hana::unpack(tree.children(),
                  [&](const auto&... each) { (mention<Order>(into, each, uses, seen), ...); });
   }
@@ -317,8 +317,8 @@ template <int Order, class E>
   } else if constexpr (Order == 0 || !any_node<E>) {
     return variable_for<E>(add_to_tape(into, lower(into, tree), {}, Order > 0 && is_memory<E>));
   } else {
-    if (!tree.identity()) return variable_for<E>(record_node<Order>(into, tree));
-    const taped*& known = recorded_as(into, tree.identity(), Order);
+    if (!identity_of(tree)) return variable_for<E>(record_node<Order>(into, tree));
+    const taped*& known = recorded_as(into, *identity_of(tree), Order);
     if (known == nullptr) known = &record_node<Order>(into, tree);
     return variable_for<E>(*known);
   }

@@ -18,10 +18,12 @@ template <class Op>
 concept has_own_statistic =
     requires(Op op) { op.statistic; } && !requires { typename Op::traits::pools; };
 
-/// Whether a node's stages follow from its parameters and children alone.
+/// Whether a node's stages follow from its parameters and children alone, and outlive every node.
+/// A gradient's rules may build nodes of any kind.
 template <class E, class Op = typename E::op_type>
 concept is_signable =
-    is_pure_op<Op> || (!composite_node<E> && has_only_parameters<Op> && !has_own_statistic<Op>);
+    is_pure_op<Op> || (!composite_node<E> && has_only_parameters<Op> && !has_own_statistic<Op> &&
+                       !requires { Op::lowers_its_children; });
 
 /// An op counts for as many parts as it takes to hold its parameters.
 template <class Op>

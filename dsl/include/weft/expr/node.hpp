@@ -10,6 +10,7 @@
 // constexpr.
 #pragma once
 
+#include <weft/expr/box.hpp>
 #include <weft/expr/known.hpp>
 #include <weft/expr/variable.hpp>
 
@@ -289,7 +290,14 @@ class node : public detail::node_base<Op, Children...> {
   /// Equal for a node and its copies, and owns it. Null for small elementwise nodes and views, and
   /// for small trees of known extents.
   std::shared_ptr<const void> identity() const {
-    if constexpr (is_shared) return body_;
+    if constexpr (is_shared) return body_.owner();
+    return nullptr;
+  }
+
+  /// The same without a copy, or null.
+  friend constexpr const std::shared_ptr<const void>* identity_of(
+      [[maybe_unused]] const node& tree) {
+    if constexpr (is_shared) return &tree.body_.owner();
     return nullptr;
   }
 
@@ -314,8 +322,7 @@ class node : public detail::node_base<Op, Children...> {
                                                                         Children&... children) {
     using tuple = boost::hana::tuple<Children...>;
     if constexpr (is_shared) {
-      return std::make_shared<const body>(
-          body{shape, std::move(op), tuple(std::move(children)...)});
+      return detail::box(new body{shape, std::move(op), tuple(std::move(children)...)});
     } else {
       return body{shape, std::move(op), tuple(std::move(children)...)};
     }
@@ -323,13 +330,13 @@ class node : public detail::node_base<Op, Children...> {
 
   constexpr const body& contents() const {
     if constexpr (is_shared) {
-      return *body_;
+      return *static_cast<const body*>(body_.get());
     } else {
       return body_;
     }
   }
 
-  std::conditional_t<is_shared, std::shared_ptr<const body>, body> body_;
+  std::conditional_t<is_shared, detail::box, body> body_;
 };
 
 namespace detail {

@@ -26,10 +26,13 @@ class outline {
     int value = -1;  ///< In the graph, if the node ends a stage and someone has asked
   };
 
+  using speller = void (*)(std::string& words, const void* source);
+
   /// The number of the entry with this identity, or -1.
   int find(const void* identity) const;
-  int add(std::string_view name, std::string parameters, dtype type, shape_span shape,
-          std::span<const int> children, std::shared_ptr<const void> identity);
+  /// `spell`, unless it is null, gives the parameters of `source`. `identity` may be null.
+  int add(std::string_view name, speller spell, const void* source, dtype type, shape_span shape,
+          std::span<const int> children, const std::shared_ptr<const void>* identity);
   /// Lets `find` give an entry's number for another identity too. Returns it.
   int add_alias(int number, const void* identity);
   int add_list(std::span<const int> children);
@@ -47,43 +50,56 @@ class outline {
   std::unordered_map<const void*, int> numbers_;  ///< By identity
 };
 
+/// `name` may be empty.
+void add_field(std::string& words, std::string_view name, const phrase& value);
+
 inline namespace WEFT_BUILD {
 
 template <class T>
-std::string printed(const T& field) {
+void spell_field(std::string& words, std::string_view name, const T& field) {
   if constexpr (std::same_as<T, bool>) {
-    return field ? "true" : "false";
+    add_field(words, name, field ? "true" : "false");
   } else if constexpr (requires { field.has_value(); }) {
-    return field.has_value() ? printed(*field) : "none";
+    field.has_value() ? spell_field(words, name, *field) : add_field(words, name, "none");
   } else if constexpr (std::is_enum_v<T> && requires { name_of(field); }) {
-    return std::string(name_of(field));
+    add_field(words, name, std::string_view(name_of(field)));
   } else if constexpr (std::constructible_from<phrase, const T&>) {
-    return text(field);
+    add_field(words, name, phrase(field));
   } else {
-    return "?";
+    add_field(words, name, "?");
   }
 }
 
-/// The fields of an op's parameters, by name if this Boost knows names.
 template <class Op>
-std::string parameters_of(const Op& op) {
-  std::string result;
-  if constexpr (requires {
-                  op.matrix.format;
-                  op.description();
-                }) {
-    result = op.description();
-  } else if constexpr (requires { op.parameters; }) {
-    boost::pfr::for_each_field(op.parameters, [&](const auto& field, [[maybe_unused]] auto index) {
-      if (!result.empty()) result += ", ";
+concept describes_itself = requires(Op op) {
+  op.description();
+  op.matrix.format;
+};
+
+/// Spells a number, or the fields of an op's parameters, by name if this Boost knows names.
+template <class T>
+void spell(std::string& words, const void* source) {
+  const T& own = *static_cast<const T*>(source);
+  if constexpr (element<T>) {
+    spell_field(words, {}, own);
+  } else if constexpr (describes_itself<T>) {
+    words = own.description();
+  } else {
+    boost::pfr::for_each_field(own.parameters, [&](const auto& field, [[maybe_unused]] auto index) {
 #if BOOST_PFR_CORE_NAME_ENABLED
-      result += text(boost::pfr::get_name<index, decltype(op.parameters)>(), " = ");
+      spell_field(words, boost::pfr::get_name<index, decltype(own.parameters)>(), field);
+#else
+      spell_field(words, {}, field);
 #endif
-      result += printed(field);
     });
   }
-  return result;
 }
+
+template <class Op>
+inline constexpr outline::speller speller_of = nullptr;
+template <class Op>
+  requires(requires(Op op) { op.parameters; } || describes_itself<Op>)
+inline constexpr outline::speller speller_of<Op> = spell<Op>;
 
 /// Adds `tree` and returns its number. `note(entry, parent, child)` sees each edge, and returns
 /// `entry`.
@@ -96,19 +112,22 @@ template <class E, class Note>
       items.push_back(note(sketch(drawn, item, note), tree, item));
     return drawn.add_list(items);
   } else if constexpr (any_node<E>) {
-    if (const int known = drawn.find(tree.identity().get()); known >= 0) return known;
+    const auto* const identity = identity_of(tree);
+    if (const int known = identity ? drawn.find(identity->get()) : -1; known >= 0) return known;
     const auto children = boost::hana::unpack(tree.children(), [&](const auto&... each) {
       return std::array<int, sizeof...(each)>{note(sketch(drawn, each, note), tree, each)...};
     });
-    return drawn.add(E::op_type::name, parameters_of(tree.op()), dtype_of<element_of<E>>,
-                     tree.shape(), children, tree.identity());
+    using Op = typename E::op_type;
+    return drawn.add(Op::name, speller_of<Op>, static_cast<const Op*>(&tree.op()),
+                     dtype_of<element_of<E>>, tree.shape(), children, identity);
   } else if constexpr (hides_a_tree<E>) {
     return tree.sketch_hidden(drawn);
   } else if constexpr (is_scalar<E>) {
-    return drawn.add("scalar", printed(tree.value), dtype_of<element_of<E>>, {}, {}, nullptr);
+    return drawn.add("scalar", spell<element_of<E>>, &tree.value, dtype_of<element_of<E>>, {}, {},
+                     nullptr);
   } else {
-    return drawn.add(is_placeholder<E> ? "argument" : "tensor", {}, dtype_of<element_of<E>>,
-                     tree.shape(), {}, nullptr);
+    return drawn.add(is_placeholder<E> ? "argument" : "tensor", nullptr, nullptr,
+                     dtype_of<element_of<E>>, tree.shape(), {}, nullptr);
   }
 }
 

@@ -11,6 +11,7 @@
 #include <weft/backend/abi/statistic.hpp>
 #include <weft/expr/typing.hpp>
 
+#include <optional>
 #include <variant>
 
 namespace weft {
@@ -85,11 +86,30 @@ struct axis_moves {
     return moves;
   }
 
+  /// An axis may change its extent only so. It then holds no samples.
+  constexpr axis_moves stretching(int axis, const stretch& how) const {
+    axis_moves moves = *this;
+    moves.by.begin()[axis] = how;
+    return moves;
+  }
+
   per_axis<int> to;
+  std::array<std::optional<stretch>, max_rank> by = {};
   int not_samples = -1;  ///< Padding whose samples lie on this axis does not carry over either
 };
 
 inline constexpr axis_moves same_axes = axis_moves::keeping(max_rank);
+
+axis_moves moves_in_reshape(shape_span from, shape_span to);
+
+/// For a gradient in which `count` axes, from `axis` on, give way to `others`.
+constexpr axis_moves replacing(int axis, std::size_t count, std::size_t others) {
+  axis_moves moves = axis_moves::keeping(static_cast<std::size_t>(axis));
+  for (int own = axis + static_cast<int>(count), place = axis + static_cast<int>(others);
+       own < max_axes; ++own)
+    moves.to[own] = place++;
+  return moves;
+}
 
 /// The axes along which no two elements share a group.
 constexpr axis_moves apart_in(const grouping& groups) {

@@ -22,7 +22,7 @@ target_id target_of(const builder& into);
 std::pmr::polymorphic_allocator<> arena_of(builder& into);
 
 /// Keeps `owner` alive as long as the graph.
-void keep_alive(builder& into, std::shared_ptr<const void> owner);
+void keep_alive(builder& into, const std::shared_ptr<const void>& owner);
 
 /// The label that new stages get. Its text must last as long as the graph.
 std::string_view& label_of(builder& into);
@@ -32,13 +32,15 @@ std::shared_ptr<void>& tape_slot(builder& into);
 
 /// What the node with this identity was lowered to, or null.
 const operand* recall(const builder& into, const void* identity);
-void remember(builder& into, std::shared_ptr<const void> identity, const operand& kept);
+void remember(builder& into, const std::shared_ptr<const void>& identity, const operand& kept);
 
 /// Memory that the stages read when they run.
 operand add_input(builder& into, const array_ref& memory);
 
 /// A number of rank 0, copied now.
 operand add_scalar(builder& into, dtype type, const void* number);
+
+operand zeros_of(builder& into, dtype type, shape_span shape);
 
 /// Turns a view of an input into an input of its own, so that equal views are one value.
 operand settle(builder& into, const operand& x);
@@ -115,9 +117,10 @@ operand add_gather(builder& into, const operand& table, const operand& indices, 
 operand add_lookup(builder& into, std::string_view who, const operand& table,
                    const operand& indices, int axis);
 
-/// `base`, with `updates` added where `add_gather` would read them. Both have one type.
+/// `base`, with the live `updates` added where `add_gather` would read them. Both have one type.
+/// Unless it `checks` the indices, they must be int64, and those outside the table are left out.
 operand add_scatter(builder& into, const operand& base, const operand& indices,
-                    const operand& updates, int axis);
+                    const padded_operand& updates, int axis, bool checks);
 
 /// `count` indices on `axis`, from an integer of rank 0 that is checked before any write.
 operand add_slice_at(builder& into, const operand& x, int axis, const operand& position,
@@ -135,6 +138,15 @@ operand add_convolution(builder& into, const operand& x, const operand& filters,
 /// The maximum or the mean of each window of a real `x`.
 operand add_pooling(builder& into, const operand& x, const window_grid& grid, window_rule rule);
 
+/// The gradient by filters of this `shape`, given `g`, of the type of `x`, by their convolution.
+operand add_filter_gradient(builder& into, const operand& x, const padded_operand& g,
+                            const window_grid& grid, index_t groups, shape_span shape);
+
+/// Adds each window's element of `source` at the first of its largest taps in `x`. If it `takes`,
+/// `source` is an image, and each window gets its element at that tap.
+operand add_winners(builder& into, const operand& x, const padded_operand& source,
+                    const window_grid& grid, bool takes);
+
 enum class scan_rule { sum, product, linear };
 
 struct scan_terms {
@@ -151,9 +163,12 @@ struct scan_terms {
 operand add_scan(builder& into, const padded_operand& x, const operand& factors,
                  const scan_terms& terms, statistic_source what, summary sum);
 
-/// The `k` best elements along `axis`, and their positions.
+/// The `k` best elements along `axis`, in the type of their arithmetic, and their positions.
 std::array<operand, 2> add_top_k(builder& into, const padded_operand& x, int axis, index_t k,
                                  bool largest);
+
+/// The position of the first best element along `axis`, which is kept, or -1. NaN always wins.
+operand add_best_position(builder& into, const operand& x, int axis, bool largest);
 
 enum class distribution { uniform, normal };
 

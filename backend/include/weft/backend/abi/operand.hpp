@@ -30,14 +30,23 @@ struct operand {
   bool operator==(const operand&) const = default;
 };
 
-/// Where padding starts on `axis`: at `ceil(length / divisor) * multiplier`, with one length for
-/// each index on `batch_axis`.
+/// The first n > 0 indices on one axis go with the first `ceil(n / divisor) * multiplier + margin`
+/// on another.
+struct stretch {
+  index_t divisor = 1;
+  index_t multiplier = 1;
+  index_t margin = 0;
+};
+
+/// Where padding starts on `axis`: at a length, stretched, with one length for each index on
+/// `batch_axis`.
 struct limit {
   value_id lengths = 0;
   int batch_axis = -1;  ///< Negative when there is only one length
   int axis = 0;
   index_t divisor = 1;
   index_t multiplier = 1;
+  index_t margin = 0;
   /// If positive, there is one length, which grows by 1 with each index on `batch_axis`. Work that
   /// is only being spared then takes the longest of so many neighbours.
   index_t rising_run = 0;

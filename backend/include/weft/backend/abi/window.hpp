@@ -21,6 +21,11 @@ struct window_axis {
     return std::min(ceil_div(std::max<index_t>(end - position(window, 0), 0), dilation), taps);
   }
 
+  /// How many windows have a tap before `end`.
+  constexpr index_t windows_before(index_t tap, index_t end) const {
+    return std::min(ceil_div(std::max<index_t>(end - position(0, tap), 0), stride), windows);
+  }
+
   index_t extent = 1;  ///< Of the image
   index_t windows = 1;
   index_t taps = 1;
@@ -37,11 +42,12 @@ struct window_grid {
   constexpr index_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
   constexpr index_t windows() const { return axes[0].windows * axes[1].windows * axes[2].windows; }
 
-  /// The shape of a result.
-  constexpr dims shape_for(index_t batch, index_t channels) const {
+  /// The shape of a result or, by `window_axis::extent`, of an image.
+  constexpr dims shape_for(index_t batch, index_t channels,
+                           index_t window_axis::* count = &window_axis::windows) const {
     dims shape(1, batch);
     for (int axis = max_spatial_axes - rank; axis < max_spatial_axes; ++axis)
-      shape.push_back((*this)[axis].windows);
+      shape.push_back((*this)[axis].*count);
     shape.insert(channels_last ? rank + 1 : 1, channels);
     return shape;
   }

@@ -99,7 +99,11 @@ struct generate_op {
 
   WEFT_PER_BUILD detail::operand lower(const detail::lowering& context) const {
     const auto rows = detail::row_generator_for<generate_op>(target_of(context.into));
-    return add_generator(context.into, name, context.type, shape, rows, this);
+    // A plan that is kept for a repeated `eval` outlives the nodes that weft's own ops have made.
+    const generate_op* lasting = this;
+    if constexpr (std::is_trivially_copyable_v<Function>)
+      lasting = arena_of(context.into).template new_object<generate_op>(*this);
+    return add_generator(context.into, name, context.type, shape, rows, lasting);
   }
 };
 

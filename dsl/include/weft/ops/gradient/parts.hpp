@@ -156,7 +156,9 @@ place_op<Rank> placing(const shape_t<Rank>& shape) {
 auto among_zeros(const auto& g, int axis, index_t extent, index_t start, index_t step = 1) {
   auto op = placing(g.shape());
   op.axes.begin()[axis] = {g.shape().begin()[axis], extent, start, step};
-  return known_like(make_node(op, g), g, same_axes.without(axis));
+  return known_like(
+      make_node(op, g), g,
+      step > 0 ? same_axes.stretching(axis, {1, step, start - step + 1}) : same_axes.without(axis));
 }
 
 auto spread_over(const auto& x, const grouping& groups) {
@@ -175,14 +177,29 @@ auto divisors_of(const auto& x, const grouping& groups) {
 
 auto indices_along(const auto& x, int axis) { return weft::iota<index_t>(x.shape().begin()[axis]); }
 
-/// The gradient by `x` of `gather(x, indices)`.
-auto scattered_like(const auto& x, const auto& indices, const auto& g, int axis) {
-  return weft::scatter_add(zeros_like(x), indices, g, {.axis = axis});
+/// `x` with axis `from` moved to `to`, and its padding with it.
+template <class X>
+auto axis_moved(const X& x, int from, int to) {
+  dims order(all_axes<X::rank>.values);
+  order.insert(to, order.erase(from));
+  axis_moves moves = same_axes;
+  for (int axis = 0; axis < order.rank(); ++axis) moves.to[static_cast<int>(order[axis])] = axis;
+  return known_like(weft::transpose(x, to_array<X::rank>(order)), x, moves);
+}
+
+/// The gradient by `x` of `gather(x, indices)`. Only a user's indices need checking, which computes
+/// them and all that they depend on first, padding included.
+template <class X>
+auto scattered_like(const X& x, const auto& indices, const auto& g, int axis, bool checks = false) {
+  axis = checked_axis(gather_op::name, axis, X::rank);
+  return cleared_like(make_node(scatter_add_op{{axis}, checks}, zeros_like(x), indices, g), g,
+                      replacing(axis, indices.rank, 1));
 }
 
 /// The gradient by `x` of `take_along_axis(x, indices)`. A bad index stays bad.
 template <class X>
-auto scattered_along(const auto& g, const X& x, const auto& indices, int axis) {
+auto scattered_along(const auto& g, const X& x, const auto& indices, int axis,
+                     bool checks = false) {
   dims strides = dense_strides(x.shape());
   const index_t extent = x.shape().begin()[axis], stride = std::exchange(strides[axis], 0);
   for (int each = 0; each < strides.rank(); ++each)
@@ -191,9 +208,9 @@ auto scattered_along(const auto& g, const X& x, const auto& indices, int axis) {
       weft::generate<index_t>(g.shape(), position_among<X::rank>{to_array<X::rank>(strides)});
   const auto chosen = weft::cast<index_t>(indices);
   const auto positions = weft::where(chosen >= 0 && chosen < extent, rows + chosen * stride, -1);
-  return weft::reshape(
-      weft::scatter_add(weft::reshape(zeros_like(x), {volume(x.shape())}), positions, g),
-      x.shape());
+  const auto sums = make_node(scatter_add_op{{}, checks},
+                              weft::reshape(zeros_like(x), {volume(x.shape())}), positions, g);
+  return known_like(weft::reshape(sums, x.shape()), g, same_axes.without(axis));
 }
 
 }  // namespace WEFT_BUILD

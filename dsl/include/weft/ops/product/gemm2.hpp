@@ -53,8 +53,10 @@ constexpr padded_operand as_matrices(padded_operand x, const dims& batch, int ro
     padding.axis = moved(padding.axis);
     if (padding.batch_axis >= 0) padding.batch_axis = moved(padding.batch_axis);
     // A single position that is broadcast is live or padding along the whole axis.
-    if (padding.axis < batch.rank() && x.shape[padding.axis] == 1)
+    if (padding.axis < batch.rank() && x.shape[padding.axis] == 1) {
       padding.multiplier = std::max<index_t>(batch[padding.axis], 1);
+      padding.margin = 0;
+    }
   }
   for (int axis = 0; axis < batch.rank(); ++axis) x.shape[axis] = batch[axis];
   return x;

@@ -23,6 +23,24 @@ struct position_among {
   shape_t<Rank> strides;
 };
 
+/// The position of the best element along one axis, which is kept.
+struct best_position_op {
+  static constexpr std::string_view name = "best position";
+  int axis;
+  bool largest;
+
+  template <class X>
+  layout<std::int64_t, X::rank> infer(const X& x) const {
+    layout<std::int64_t, X::rank> result{x.shape()};
+    result.shape.begin()[axis] = 1;
+    return result;
+  }
+
+  WEFT_PER_BUILD operand lower(const lowering& context, const operand& x) const {
+    return add_best_position(context.into, x, axis, largest);
+  }
+};
+
 inline namespace WEFT_BUILD {
 
 /// Each element's position in its group. It broadcasts to `shape`.
@@ -49,6 +67,14 @@ struct extreme_position {
   static constexpr bool is_spelled = true;
   template <class>
   using result = std::int64_t;
+
+  /// Along one axis with no padding, it is the search of `top_k`.
+  template <class X>
+    requires(!detail::ragged_operand<X>)
+  WEFT_PER_BUILD static auto expand(const X& x, const detail::grouping&, const axis_list<1>& over) {
+    return make_node(
+        detail::best_position_op{detail::checked_axis(name, over.values[0], X::rank), Largest}, x);
+  }
 
   template <class X, class Axes>
   WEFT_PER_BUILD static auto expand(const X& x, const detail::grouping& groups, const Axes& over) {

@@ -43,16 +43,14 @@ struct top_k_op {
   WEFT_PER_BUILD detail::operand lower(const detail::lowering& context,
                                        const detail::padded_operand& x) const {
     using namespace detail;
-    const dtype read = x.type == dtype::boolean ? dtype::int32 : compute_type(x.type);
-    return add_top_k(context.into, add_conversion(context.into, x, read),
-                     checked_axis(name, parameters.axis, context.shape.size()), parameters.k,
-                     parameters.largest)[Indices ? 1 : 0];
+    return add_top_k(context.into, x, checked_axis(name, parameters.axis, context.shape.size()),
+                     parameters.k, parameters.largest)[Indices ? 1 : 0];
   }
 
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x) const {
     const auto indices =
         make_node(top_k_op<true>{{parameters.k, parameters.axis, parameters.largest}}, x);
-    return scattered_along(where(indices >= 0, g, 0), x, maximum(indices, 0),
+    return scattered_along(cleared_like(where(indices >= 0, g, 0), g), x, maximum(indices, 0),
                            detail::checked_axis(name, parameters.axis, x.rank));
   }
 };

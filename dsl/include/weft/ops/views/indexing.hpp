@@ -49,7 +49,7 @@ struct gather_op {
 
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& table,
                           const auto& indices) const {
-    return std::tuple{scattered_like(table, indices, g, parameters.axis), no_gradient};
+    return std::tuple{scattered_like(table, indices, g, parameters.axis, true), no_gradient};
   }
 };
 
@@ -93,7 +93,7 @@ struct take_along_axis_op {
 
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto& indices) const {
     return std::tuple{
-        scattered_along(g, x, indices, detail::checked_axis(name, parameters.axis, x.rank)),
+        scattered_along(g, x, indices, detail::checked_axis(name, parameters.axis, x.rank), true),
         no_gradient};
   }
 };
@@ -106,6 +106,7 @@ struct scatter_add_op {
   static constexpr std::string_view name = "scatter_add";
   static constexpr std::string_view needs = "the updates must broadcast to what gather would read";
   scatter_add_params parameters;
+  bool checks = true;  ///< If not, indices outside the table are left out
 
   template <class Base, class Indices, class Updates>
   constexpr auto infer(const Base& base, const Indices& indices, const Updates& updates) const {
@@ -121,18 +122,22 @@ struct scatter_add_op {
 
   WEFT_PER_BUILD detail::operand lower(const detail::lowering& context, const detail::operand& base,
                                        const detail::operand& indices,
-                                       const detail::operand& updates) const {
+                                       const detail::padded_operand& updates) const {
     using namespace detail;
     const int axis = checked_axis(name, parameters.axis, context.shape.size());
     const operand table = add_conversion(context.into, base, context.type);
     const dims read = gather_op{{axis}}.shape_for(base.shape, indices.shape);
-    return add_scatter(context.into, table, indices,
-                       broadcast(add_conversion(context.into, updates, context.type), read), axis);
+    padded_operand terms = add_conversion(context.into, updates, context.type);
+    if (terms.shape != read) terms = broadcast(terms, read);
+    return add_scatter(context.into, table, indices, terms, axis, checks);
   }
 
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto&, const auto& indices,
                           const auto&) const {
-    return std::tuple{g, no_gradient, make_node(gather_op{{parameters.axis}}, g, indices)};
+    const int axis = detail::checked_axis(name, parameters.axis, g.rank);
+    return std::tuple{g, no_gradient,
+                      cleared_like(make_node(gather_op{{axis}}, g, indices), g,
+                                   detail::replacing(axis, 1, indices.rank))};
   }
 };
 

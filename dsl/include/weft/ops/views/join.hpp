@@ -61,7 +61,7 @@ struct concat_op {
   WEFT_PER_BUILD auto part_of(const auto& g, const auto& part, index_t first) const {
     const int axis = detail::checked_axis(name, parameters.axis, g.rank);
     return known_like(slice(g, axis, first, first + part.shape().begin()[axis]), g,
-                      detail::same_axes.without(axis));
+                      detail::same_axes.stretching(axis, {.margin = -first}));
   }
 
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& a, const auto& b) const {

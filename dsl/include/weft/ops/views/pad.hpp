@@ -46,8 +46,9 @@ struct pad_op {
     };
     const auto folded = [&] {
       const pad_op along{{0, parameters.before, parameters.after, parameters.mode}};
-      return scattered_like(x, make_node(along, indices_along(x, axis), scalar<index_t>(0)), g,
-                            axis);
+      const auto read = make_node(along, indices_along(x, axis), scalar<index_t>(0));
+      return known_like(scattered_like(x, read, g, axis), g,
+                        detail::same_axes.stretching(axis, {.margin = parameters.before}));
     };
     return std::tuple{detail::either(parameters.mode == pad_mode::constant, inside, folded),
                       no_gradient};

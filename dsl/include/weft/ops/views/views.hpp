@@ -69,9 +69,7 @@ struct reshape_op : view_op<> {
   }
 
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x) const {
-    const auto same = std::ranges::mismatch(g.shape(), x.shape()).in1 - g.shape().begin();
-    return known_like(reshape(g, x.shape()), g,
-                      detail::axis_moves::keeping(static_cast<std::size_t>(same)));
+    return known_like(reshape(g, x.shape()), g, detail::moves_in_reshape(g.shape(), x.shape()));
   }
 };
 
@@ -214,15 +212,14 @@ struct windows_op : view_op<> {
                     parameters.step);
   }
 
-  template <class G, class X>
-  WEFT_PER_BUILD auto vjp(const G& g, const auto&, const X& x) const {
+  template <class X>
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const X& x) const {
     const int axis = detail::checked_axis(name, parameters.axis, X::rank);
-    shape_t<G::rank> order{};
-    std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin() + axis + 1, order.end() - 1, order.end());
-    const auto read =
-        make_node(windows_op{{}, {0, parameters.size, parameters.step}}, indices_along(x, axis));
-    return scattered_like(x, read, transpose(g, order), axis);
+    const index_t size = parameters.size, step = parameters.step;
+    const auto read = make_node(windows_op{{}, {0, size, step}}, indices_along(x, axis));
+    return cleared_like(
+        scattered_like(x, read, axis_moved(g, X::rank, axis + 1), axis), g,
+        detail::axis_moves::keeping(X::rank).stretching(axis, {1, step, size - step}));
   }
 };
 

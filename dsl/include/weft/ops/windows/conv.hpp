@@ -36,7 +36,7 @@ struct conv_op {
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto& w) const {
     const detail::window_grid grid = grid_for(x.shape(), w.shape());
     return std::tuple{conv_by_image(g, w, grid, parameters.groups),
-                      conv_by_filters(g, x, grid, parameters.groups)};
+                      conv_by_filters(g, x, w, *this)};
   }
 };
 

@@ -1,4 +1,5 @@
-// The gradients of convolution and pooling, which are convolutions and a scatter.
+// The gradients of convolution and pooling. Each skips the padding of the gradient that it is
+// given.
 #pragma once
 
 #include <weft/ops/gradient/parts.hpp>
@@ -30,34 +31,67 @@ struct window_divisor {
   bool counts_padding;
 };
 
-/// Where the `count` results on an axis lie, for the filter turned round to slide over them.
-constexpr placement under_turned_filter(const window_axis& along, index_t count) {
-  return {count, along.extent + along.span() - 1, along.span() - 1 - along.before, along.stride};
+/// Where the results on an axis lie, for the filter turned round to slide over them.
+constexpr placement under_turned_filter(const window_axis& along) {
+  return {along.windows, along.extent + along.span() - 1, along.span() - 1 - along.before,
+          along.stride};
 }
+
+/// From the results of windows to their image.
+constexpr axis_moves moves_to_image(const window_grid& grid) {
+  axis_moves moves = same_axes.without(grid.channels_last ? grid.rank + 1 : 1);
+  for (int axis = max_spatial_axes - grid.rank, own = grid.channels_last ? 1 : 2;
+       axis < max_spatial_axes; ++axis) {
+    const window_axis& along = grid[axis];
+    moves = moves.stretching(own++, {1, along.stride, along.span() - along.stride - along.before});
+  }
+  return moves;
+}
+
+/// The gradient by the filters of `forward`, from its image and the gradient by its result.
+struct filter_gradient_op {
+  static constexpr std::string_view name = "conv by filters";
+  conv_op forward;
+  dims filters;
+
+  template <class X, class G>
+  layout<real_t<X, G>, X::rank> infer(const X&, const G&) const {
+    return {to_array<X::rank>(filters)};
+  }
+
+  operand lower(const lowering& context, const operand& x, const padded_operand& g) const;
+
+  WEFT_PER_BUILD auto vjp(const auto& w, const auto&, const auto& x, const auto& g) const {
+    return std::tuple{
+        conv_by_image(g, w, forward.grid_for(x.shape(), filters), forward.parameters.groups),
+        make_node(forward, x, w)};
+  }
+};
+
+/// Gives each window's element of a source to the first of its largest taps in an image or, if it
+/// `takes`, picks them out again.
+struct winners_op {
+  static constexpr std::string_view name = "max_pool by image";
+  window_grid grid;
+  bool takes = false;
+
+  template <class X, class Source>
+  layout<real_t<X, Source>, X::rank> infer(const X& x, const Source&) const {
+    return {takes ? to_array<X::rank>(grid.shape_for(x.shape()[0], channels_of(x.shape(), grid)))
+                  : x.shape()};
+  }
+
+  operand lower(const lowering& context, const operand& x, const padded_operand& source) const;
+
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto&) const {
+    return std::tuple{no_gradient, make_node(winners_op{grid, !takes}, x, g)};
+  }
+};
 
 inline namespace WEFT_BUILD {
 
-/// `x` with axis `from` moved to `to`.
-template <class X>
-auto axis_moved(const X& x, int from, int to) {
-  dims order(all_axes<X::rank>.values);
-  order.insert(to, order.erase(from));
-  return weft::transpose(x, to_array<X::rank>(order));
-}
-
 inline int channel_axis_of(const window_grid& grid) {
   return grid.channels_last ? grid.rank + 1 : 1;
-}
-
-/// `x`, placed on each spatial axis, from `first` on, as `rule(window_axis, extent)` says.
-auto placed_in_space(const auto& x, int first, std::span<const window_axis> axes,
-                     const auto& rule) {
-  auto op = placing(x.shape());
-  for (const window_axis& along : axes) {
-    placement& own = op.axes.begin()[first++];
-    own = rule(along, own.sparse);
-  }
-  return make_node(op, x);
 }
 
 inline std::span<const window_axis> own_axes(const window_grid& grid) {
@@ -67,38 +101,23 @@ inline std::span<const window_axis> own_axes(const window_grid& grid) {
 /// `g`, spread out by the stride, under the filters turned round.
 template <class W>
 auto conv_by_image(const auto& g, const W& w, const window_grid& grid, index_t groups) {
-  const auto spaced =
-      placed_in_space(g, grid.channels_last ? 1 : 2, own_axes(grid), under_turned_filter);
+  auto spacing = placing(g.shape());
+  std::ranges::transform(own_axes(grid), spacing.axes.begin() + (grid.channels_last ? 1 : 2),
+                         under_turned_filter);
   shape_t<W::rank> shape = w.shape();
   const auto grouped = weft::reshape(w, {groups, shape[0] / groups, shape[1], grid.taps()});
   shape[0] = groups * std::exchange(shape[1], shape[0] / groups);
   const auto turned =
       weft::transpose(weft::slice(grouped, 3, -1, -1 - grid.taps(), -1), {0, 2, 1, 3});
-  return weft::conv(spaced, weft::reshape(turned, shape),
-                    {.dilation = numbers_of(grid, &window_axis::dilation),
-                     .groups = groups,
-                     .axis = channel_axis_of(grid)});
+  const auto sums = weft::conv(make_node(spacing, g), weft::reshape(turned, shape),
+                               {.dilation = numbers_of(grid, &window_axis::dilation),
+                                .groups = groups,
+                                .axis = channel_axis_of(grid)});
+  return cleared_like(sums, g, moves_to_image(grid));
 }
 
-/// The images under `g` as their filters, with the batch as the channels.
-template <class X>
-auto conv_by_filters(const auto& g, const X& x, const window_grid& grid, index_t groups) {
-  const auto images = axis_moved(x, channel_axis_of(grid), 0);
-  shape_t<X::rank> shape = images.shape();
-  const index_t channels = shape[0] / groups, pixels = volume(shape_span(shape).subspan(2));
-  const auto grouped = weft::reshape(images, {groups, channels, shape[1], pixels});
-  shape[0] = channels;
-  shape[1] *= groups;
-  const auto sums = weft::conv(weft::reshape(weft::transpose(grouped, {1, 0, 2, 3}), shape),
-                               axis_moved(g, channel_axis_of(grid), 0),
-                               {.stride = numbers_of(grid, &window_axis::dilation),
-                                .padding = numbers_of(grid, &window_axis::before),
-                                .padding_end = numbers_of(grid, &window_axis::after),
-                                .dilation = numbers_of(grid, &window_axis::stride),
-                                .groups = groups});
-  return placed_in_space(
-      axis_moved(sums, 0, 1), 2, own_axes(grid),
-      [](const window_axis& along, index_t count) { return placement{count, along.taps}; });
+auto conv_by_filters(const auto& g, const auto& x, const auto& w, const conv_op& forward) {
+  return make_node(filter_gradient_op{forward, dims(w.shape())}, x, g);
 }
 
 template <class G>
@@ -109,50 +128,14 @@ auto average_pool_by_image(const G& g, const window_grid& grid, bool counts_padd
   const index_t channels = channels_of(g.shape(), grid);
   dims filters(std::array<index_t, 2>{channels, 1});
   for (const window_axis& along : own_axes(grid)) filters.push_back(along.taps);
-  return conv_by_image(g / weft::reshape(divisors, to_array<G::rank>(grid.shape_for(1, 1))),
+  const auto shares = g / weft::reshape(divisors, to_array<G::rank>(grid.shape_for(1, 1)));
+  return conv_by_image(cleared_like(shares, g),
                        weft::broadcast_to(T{1}, to_array<G::rank>(filters)), grid,
                        std::max<index_t>(channels, 1));
 }
 
-/// The taps of each window of [planes, depth, height, width], on three more axes. Padding is 0.
-auto taps_of(const auto& volumes, const window_grid& grid) {
-  const auto padded =
-      placed_in_space(volumes, 1, grid.axes, [](const window_axis& along, index_t count) {
-        return placement{count, (along.windows - 1) * along.stride + along.span(), along.before};
-      });
-  const auto slide = [&](int axis) {
-    const window_axis& along = grid[axis];
-    return weft::windows(axis + 1, along.span(), along.stride) |
-           weft::slice(-1, 0, along.span(), along.dilation);
-  };
-  return padded | slide(0) | slide(1) | slide(2);
-}
-
-/// Each window gives its gradient to the first of its largest taps.
-auto max_pool_by_image(const auto& g, const auto& y, const auto& x, const window_grid& grid) {
-  const auto first = [&](const auto& images) {
-    return axis_moved(images, channel_axis_of(grid), 1);
-  };
-  const index_t planes = x.shape()[0] * channels_of(x.shape(), grid),
-                pixels = grid[0].extent * grid[1].extent * grid[2].extent;
-  const auto volumes = [&](const auto& all, index_t count) {
-    return weft::reshape(all, {count, grid[0].extent, grid[1].extent, grid[2].extent});
-  };
-  const auto values = taps_of(volumes(first(x), planes), grid);
-  const auto numbers = taps_of(volumes(weft::iota<index_t>(pixels) + 1, 1), grid);
-  const auto largest =
-      weft::reshape(first(y), {planes, grid[0].windows, grid[1].windows, grid[2].windows, 1, 1, 1});
-  const auto wins = numbers > 0 && (values == largest || weft::isnan(values));
-  // A window that is all padding names one pixel past the last, which is then dropped.
-  const auto winners = weft::min(weft::where(wins, numbers - 1, pixels), axes(4, 5, 6));
-  const auto by_rows = [&](const auto& all) {
-    return weft::reshape(all, {planes, grid.windows()});
-  };
-  const auto sums = scattered_along(
-      by_rows(first(g)), weft::broadcast_to(element_of<decltype(g)>{}, {planes, pixels + 1}),
-      by_rows(winners), 1);
-  return axis_moved(weft::reshape(weft::slice(sums, 1, 0, pixels), first(x).shape()), 1,
-                    channel_axis_of(grid));
+auto max_pool_by_image(const auto& g, const auto& x, const window_grid& grid) {
+  return known_like(make_node(winners_op{grid}, x, g), g, moves_to_image(grid));
 }
 
 }  // namespace WEFT_BUILD

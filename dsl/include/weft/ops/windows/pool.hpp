@@ -43,10 +43,10 @@ struct basic_pool_op {
     return lower_pooling(context, x, parameters, Largest);
   }
 
-  WEFT_PER_BUILD auto vjp(const auto& g, [[maybe_unused]] const auto& y, const auto& x) const {
+  WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x) const {
     const detail::window_grid grid = detail::pooling_grid(name, x.shape(), parameters);
     if constexpr (Largest) {
-      return max_pool_by_image(g, y, x, grid);
+      return max_pool_by_image(g, x, grid);
     } else {
       return average_pool_by_image(g, grid, parameters.count_padding);
     }
