@@ -174,6 +174,17 @@ graph builder::finish() && {
   return std::move(graph_);
 }
 
+dims likely_strides(const builder& into, const operand& x, const dims& shape) {
+  const value& held = into[x.value];
+  const dims stored = held.from == origin::input
+                          ? held.memory.strides
+                          : dense_strides(held.memory.shape, held.element_bytes);
+  dims strides;
+  for (const axis_map& map : broadcast(x, shape).map)
+    strides.push_back(map.axis < 0 ? 0 : map.step * stored[map.axis]);
+  return strides;
+}
+
 target_id target_of(const builder& into) { return into.so_far().target; }
 
 std::pmr::polymorphic_allocator<> arena_of(builder& into) { return into.so_far().arena(); }

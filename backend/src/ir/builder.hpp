@@ -85,4 +85,7 @@ class builder {
   hashed<const operand*> lowered_;
 };
 
+/// The bytes between the elements of `x` on each axis of `shape`, if a computed value is dense.
+dims likely_strides(const builder& into, const operand& x, const dims& shape);
+
 }  // namespace weft::detail

@@ -200,18 +200,6 @@ operand written_out(builder& into, const operand& x) {
   return add_reshape(into, with_axis(groups, axis + 1, width), x.shape);
 }
 
-/// The bytes between the elements of `x` on each axis of `shape`, if a computed value is dense.
-dims likely_strides(const builder& into, const operand& x, const dims& shape) {
-  const value& held = into[x.value];
-  const dims stored = held.from == origin::input
-                          ? held.memory.strides
-                          : dense_strides(held.memory.shape, held.element_bytes);
-  dims strides;
-  for (const axis_map& map : broadcast(x, shape).map)
-    strides.push_back(map.axis < 0 ? 0 : map.step * stored[map.axis]);
-  return strides;
-}
-
 /// Whether neighbouring groups make long rows that a loop can read where they lie. The bits are
 /// those that a statistic's own stage gives, so this may depend on the layout.
 bool suits_columns(const builder& into, const cell_layout& cells, const loop_result& result) {

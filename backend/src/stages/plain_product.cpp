@@ -13,6 +13,9 @@ namespace {
 constexpr index_t rows_to_stream_b = 96;
 constexpr index_t rows_to_pack_b = 1020;
 
+// Blocks of columns that a tile needs to pay for packing a.
+constexpr index_t blocks_to_pack_a = 8;
+
 // Shorter dot products would not fill a vector.
 constexpr index_t least_dot_depth = 16;
 
@@ -41,6 +44,9 @@ class plain_product_stage final : public product_stage {
     const auto rows = static_cast<double>(std::max<index_t>(rows_per_matrix(b), 1));
     cost.cycles = (1 + 4 / rows) / static_cast<double>(multiply_.lanes());
 
+    if (a.type != dtype_of<T> || std::abs(likely_strides(into, a, domain)[k_]) > size_of(a.type))
+      multiply_.keep_a(rows_per_matrix(b));
+
     const bool is_tiny =
         small_products<T>{multiply_.kernels(), domain[m_], domain[n_], domain[k_], 1}.fit() &&
         volume(matrices_) > 1;
@@ -67,7 +73,9 @@ class plain_product_stage final : public product_stage {
     const index_t least_rows = stays_in_cache ? multiply_.panel_rows() : rows_to_stream_b / 2;
     return {.depth = multiply_.block_depth(),
             .panel_columns = multiply_.panel_columns(),
-            .columns = streams ? domain[n_] : multiply_.block_columns(),
+            .columns =
+                streams ? domain[n_]
+                        : multiply_.block_columns() * (multiply_.keeps_a() ? blocks_to_pack_a : 1),
             .least_rows = least_rows,
             .rows = packs_again ? rows_to_pack_b : 2 * least_rows,
             .is_firm = packs_again};

@@ -17,16 +17,17 @@ enum class mechanism {
   copy_prefetch,       ///< A copy fetches rows that lie far apart
   column_prefetch,     ///< A statistic down columns fetches the next rows or windows
   transposed_product,  ///< A product of few rows packs them, rather than a transposed b
+  kept_rows,           ///< A wide product packs a transposed or half a once, for all its columns
   dot_products,        ///< A product takes what its precision allows
   float_moments,       ///< Norms of floats sum in float
   packed_moments,      ///< ... several short groups in a vector
   short_moments,       ///< ... four groups at a time
 };
 
-inline constexpr std::array<std::string_view, 13> mechanism_names{
-    "replay",          "kept_plans",     "product_prefetch", "loop_prefetch",      "block_prefetch",
-    "stream_prefetch", "copy_prefetch",  "column_prefetch",  "transposed_product", "dot_products",
-    "float_moments",   "packed_moments", "short_moments"};
+inline constexpr std::array<std::string_view, 14> mechanism_names{
+    "replay",          "kept_plans",    "product_prefetch", "loop_prefetch",      "block_prefetch",
+    "stream_prefetch", "copy_prefetch", "column_prefetch",  "transposed_product", "kept_rows",
+    "dot_products",    "float_moments", "packed_moments",   "short_moments"};
 
 /// A bit for each mechanism. It must not change between preparing a plan and running it.
 inline constinit std::atomic<unsigned> mechanisms_off = 0;

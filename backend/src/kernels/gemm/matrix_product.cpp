@@ -23,6 +23,9 @@ constexpr index_t stream_sums_bytes = 16 << 10;
 constexpr index_t thin_side = 256;
 constexpr index_t most_kept_bytes = 4 << 20;
 
+// So many rows of a, packed, pay for packing b again for the next ones.
+constexpr index_t most_kept_rows = 11 * packed_rows;
+
 }  // namespace
 
 template <class T>
@@ -54,6 +57,12 @@ matrix_product<T>::matrix_product(target_id target, dtype a_type, dtype b_type, 
 }
 
 template <class T>
+void matrix_product<T>::keep_a(index_t rows) {
+  if (columns_ > block_columns_ && rows > most_unpacked_rows && is_on(mechanism::kept_rows))
+    kept_rows_ = std::min(rows, most_kept_rows);
+}
+
+template <class T>
 index_t matrix_product<T>::memo_bytes() const {
   return by_columns_
              ? 0
@@ -62,7 +71,7 @@ index_t matrix_product<T>::memo_bytes() const {
 
 template <class T>
 index_t matrix_product<T>::workspace_bytes() const {
-  const index_t rows = by_columns_ ? most_dot_rows : packed_rows;
+  const index_t rows = by_columns_ ? most_dot_rows : std::max(packed_rows, kept_rows_);
   return conversion_bytes + stream_sums_bytes + rows * block_depth_ * index_t{sizeof(T)};
 }
 
@@ -112,6 +121,9 @@ template <class T>
 void matrix_product<T>::operator()(const request& product) const {
   constexpr index_t size = sizeof(T);
   if (gains_by_transposing(product)) return multiply_transposed(product);
+  if (keeps_a() && product.rows > packed_rows && product.columns > block_columns_ &&
+      product.first_depth >= product.depth)
+    return multiply_keeping_a(product);
   const bool b_is_readable =
       product.packed_b == nullptr && !by_dots_ && product.b.column_stride == size_of(b_type_);
   // Packing pays only if b is used again, and is not compact already.
@@ -139,6 +151,32 @@ void matrix_product<T>::operator()(const request& product) const {
     for (index_t k = 0; k < product.depth; k += block_depth_) {
       run_block(product, k, column,
                 part_of(product, k, column, std::min(block_columns_, product.columns - column)));
+    }
+  }
+}
+
+template <class T>
+void matrix_product<T>::multiply_keeping_a(const request& product) const {
+  T* const packed = reinterpret_cast<T*>(product.workspace + conversion_bytes + stream_sums_bytes);
+  const index_t step = ceil_div(product.rows, ceil_div(product.rows, kept_rows_));
+  request band = product;
+  for (index_t row = 0; row < product.rows; row += step) {
+    band.rows = std::min(step, product.rows - row);
+    band.c = product.c.at(row, 0);
+    for (index_t k = 0; k < product.depth; k += block_depth_) {
+      const index_t depth = std::min(block_depth_, product.depth - k);
+      product.call(
+          [=, this, from = product.a.at(row, k), rows = band.rows, workspace = product.workspace] {
+            import(dense(packed, depth), from, a_type_, rows, depth, workspace);
+          });
+      for (index_t column = 0; column < product.columns; column += block_columns_) {
+        gemm_block<T> part =
+            part_of(band, k, column, std::min(block_columns_, product.columns - column));
+        part.a = packed;
+        part.a_stride = depth;
+        part.a_depth_stride = 1;
+        run_block(band, k, column, part);
+      }
     }
   }
 }
@@ -257,12 +295,13 @@ void matrix_product<T>::multiply_transposed(const request& product) const {
   }
 }
 
-/// Gives `part` its a. One that is half precision, or too scattered to stay in cache, is packed a
-/// few rows at a time.
+/// Gives `part` its a, unless it has one. One that is half precision, or too scattered to stay in
+/// cache, is packed a few rows at a time.
 template <class T>
 void matrix_product<T>::run_rows(const request& product, index_t k, gemm_block<T> part,
                                  void (*kernel)(const gemm_block<T>&)) const {
   constexpr index_t size = sizeof(T);
+  if (part.a != nullptr) return product.call([=] { kernel(part); });
   const auto multiply = [&](const block& a) {
     part.a = typed<T>(a);
     part.a_stride = a.row_stride / size;

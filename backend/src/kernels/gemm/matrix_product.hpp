@@ -34,6 +34,10 @@ class matrix_product {
   matrix_product(target_id target, dtype a_type, dtype b_type, T alpha, index_t rows,
                  index_t columns, index_t depth, bool by_columns);
 
+  /// For an a that must be packed: packs it once for all blocks of b, if there are several.
+  void keep_a(index_t rows);
+  bool keeps_a() const { return kept_rows_ > 0; }
+
   void operator()(const request& product) const;
 
   /// Packs a whole b, as `packed_b` expects it.
@@ -64,6 +68,7 @@ class matrix_product {
                         const gemm_block<T>& part) const;
   bool gains_by_transposing(const request& product) const;
   void multiply_transposed(const request& product) const;
+  void multiply_keeping_a(const request& product) const;
   bool is_compact(const request& product) const;
   gemm_block<T> part_of(const request& product, index_t k, index_t column, index_t columns) const;
   void run_block(const request& product, index_t k, index_t column, gemm_block<T> part) const;
@@ -85,6 +90,7 @@ class matrix_product {
   index_t block_depth_;
   index_t block_columns_;
   index_t kept_blocks_ = 1;
+  index_t kept_rows_ = 0;  ///< Of a
   index_t compact_bytes_;
 };
 

@@ -91,7 +91,10 @@ constexpr auto strips_function(std::index_sequence<I...>) {
 
 template <weight_format Format, std::size_t Rows>
 void multiply_rows(const gemm_block<float>& block, index_t row, const panel_part& b) {
-  constexpr std::size_t vectors = Rows < 4 ? 4 : tile_vectors;
+  // One row takes a whole panel if eight vectors hold it, and so reads memory in order.
+  constexpr bool is_wide =
+      Rows == 1 && hn::MaxLanes(hn::ScalableTag<float>{}) * 8 <= packed_columns;
+  constexpr std::size_t vectors = is_wide ? 8 : Rows < 4 ? 4 : tile_vectors;
   const index_t done = strips_function<Format, vectors>(std::make_index_sequence<Rows * vectors>{})(
       block, row, b, 0);
   if (done < b.columns)
