@@ -75,7 +75,8 @@ target_include_directories(weft_plain_loops PUBLIC .)
 target_compile_options(weft_plain_loops PRIVATE -O3 -march=native -fno-math-errno)
 target_link_options(weft_plain_loops PRIVATE ${bind_locally})
 weft_enable_warnings(weft_plain_loops)
-weft_add_program(weft_cliffs cliffs/main.cpp cliffs/race.cpp cliffs/random_kinds.cpp cliffs/samples.cpp)
+weft_add_program(weft_cliffs cliffs/main.cpp cliffs/race.cpp cliffs/random_kinds.cpp cliffs/samples.cpp
+  cliffs/vocabulary_kinds.cpp)
 target_compile_options(weft_cliffs PRIVATE "SHELL:${WEFT_BENCH_FLAGS}")
 target_link_libraries(weft_cliffs PRIVATE weft_plain_loops weft_bench_harness CLI11::CLI11)
 

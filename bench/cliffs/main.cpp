@@ -61,7 +61,9 @@ int run(int count, char** arguments) {
 
   const std::vector<outcome> fixed = run_all(samples(), filter, seed, 1);
   if (!fixed.empty()) print("Fixed shapes", fixed), summarize(fixed);
-  std::vector<outcome> drawn = run_all(random_kinds(), filter, seed, draws);
+  std::vector<kind> kinds = random_kinds();
+  std::ranges::copy(vocabulary_kinds(), std::back_inserter(kinds));
+  std::vector<outcome> drawn = run_all(kinds, filter, seed, draws);
   if (!drawn.empty()) {
     const std::span worst = std::span(drawn).first(std::min(listed, drawn.size()));
     std::ranges::sort(drawn, std::greater{}, &outcome::scratch_bytes);

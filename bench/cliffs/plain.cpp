@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <vector>
 
 namespace cliffs::plain {
 namespace {
@@ -184,6 +186,79 @@ void softmax(grid out, grid x, int axis) {
     for (index_t k = 0; k < x.shape[2]; ++k)
       total += at(out, i, j, k) = std::exp(at(x, i, j, k) - best);
     for (index_t k = 0; k < x.shape[2]; ++k) at(out, i, j, k) /= total;
+  });
+}
+
+void argmax(grid out, grid x, int axis) {
+  out = along(out, axis), x = along(x, axis);
+  each_line(x, [&](index_t i, index_t j) {
+    index_t best = 0;
+    float largest = at(x, i, j, 0);
+    for (index_t k = 1; k < x.shape[2]; ++k) {
+      if (at(x, i, j, k) > largest) largest = at(x, i, j, best = k);
+    }
+    at(out, i, j, 0) = static_cast<float>(best);
+  });
+}
+
+void top_k(grid out, grid x, int axis) {
+  out = along(out, axis), x = along(x, axis);
+  std::vector<float> line(static_cast<std::size_t>(x.shape[2]));
+  each_line(x, [&](index_t i, index_t j) {
+    for (index_t k = 0; k < x.shape[2]; ++k) line.begin()[k] = at(x, i, j, k);
+    std::partial_sort(line.begin(), line.begin() + out.shape[2], line.end(), std::greater{});
+    for (index_t k = 0; k < out.shape[2]; ++k) at(out, i, j, k) = line.begin()[k];
+  });
+}
+
+void cumsum(grid out, grid x, int axis) {
+  out = along(out, axis), x = along(x, axis);
+  each_line(x, [&](index_t i, index_t j) {
+    float total = 0;
+    for (index_t k = 0; k < x.shape[2]; ++k) at(out, i, j, k) = total += at(x, i, j, k);
+  });
+}
+
+void take_along_axis(grid out, grid x, const std::int32_t* indices, int axis) {
+  using I = index_t;
+  if (axis == 0) each(out, [&](I i, I j, I k) { at(out, i, j, k) = at(x, *indices++, j, k); });
+  if (axis == 1) each(out, [&](I i, I j, I k) { at(out, i, j, k) = at(x, i, *indices++, k); });
+  if (axis == 2) each(out, [&](I i, I j, I k) { at(out, i, j, k) = at(x, i, j, *indices++); });
+}
+
+void scatter_add(grid out, grid x, const std::int32_t* indices, int axis) {
+  using I = index_t;
+  std::fill_n(out.data, out.shape[0] * out.shape[1] * out.shape[2], 0.0F);
+  if (axis == 0) each(x, [&](I i, I j, I k) { at(out, indices[i], j, k) += at(x, i, j, k); });
+  if (axis == 1) each(x, [&](I i, I j, I k) { at(out, i, indices[j], k) += at(x, i, j, k); });
+  if (axis == 2) each(x, [&](I i, I j, I k) { at(out, i, j, indices[k]) += at(x, i, j, k); });
+}
+
+void pad(grid out, grid x, int axis, index_t border) {
+  std::fill_n(out.data, out.shape[0] * out.shape[1] * out.shape[2], 0.0F);
+  copy({out.data + border * out.strides.begin()[axis], x.shape, out.strides}, x);
+}
+
+void conv(grid out, grid x, grid w, sliding by) {
+  each(out, [&](index_t i, index_t filter, index_t k) {
+    const index_t start = k * by.stride - by.padding, first = w.shape[1] < x.shape[1] ? filter : 0;
+    const index_t low = std::max<index_t>(-start, 0), high = std::min(by.taps, x.shape[2] - start);
+    float total = 0;
+    for (index_t c = 0; c < w.shape[1]; ++c) {
+      for (index_t t = low; t < high; ++t)
+        total += at(w, filter, c, t) * at(x, i, first + c, start + t);
+    }
+    at(out, i, filter, k) = total;
+  });
+}
+
+void average_pool(grid out, grid x, sliding by) {
+  each(out, [&](index_t i, index_t c, index_t k) {
+    const index_t start = k * by.stride - by.padding;
+    const index_t low = std::max<index_t>(start, 0), high = std::min(start + by.taps, x.shape[2]);
+    float total = 0;
+    for (index_t t = low; t < high; ++t) total += at(x, i, c, t);
+    at(out, i, c, k) = total / static_cast<float>(high - low);
   });
 }
 

@@ -37,6 +37,21 @@ void window_max(grid out, grid x, int axis, index_t size, index_t step);
 void variance(grid out, grid x, int axis);
 void centre(grid out, grid x, int axis);
 void softmax(grid out, grid x, int axis);
+void argmax(grid out, grid x, int axis);
+void top_k(grid out, grid x, int axis);
+void cumsum(grid out, grid x, int axis);
+void take_along_axis(grid out, grid x, const std::int32_t* indices, int axis);
+void scatter_add(grid out, grid x, const std::int32_t* indices, int axis);
+void pad(grid out, grid x, int axis, index_t border);
+
+/// Windows along the last axis.
+struct sliding {
+  index_t taps, stride, padding;
+};
+
+/// Dense or, if `w` has one channel and `x` more, depthwise.
+void conv(grid out, grid x, grid w, sliding by);
+void average_pool(grid out, grid x, sliding by);
 
 // Row-major memory. Windows of two axes are 3 by 3, which the compiler knows.
 void max_pool(grid out, grid x);

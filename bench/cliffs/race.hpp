@@ -15,6 +15,13 @@ inline const weft::options one_thread{.threads = 1};
 
 inline weft::tensor_view<float, 3> view_of(const grid& x) { return {x.data, x.shape, x.strides}; }
 
+inline index_t extent_of(const grid& x, int axis) { return x.shape.begin()[axis]; }
+
+inline triple with(triple shape, int axis, index_t extent) {
+  shape.begin()[axis] = extent;
+  return shape;
+}
+
 struct outcome {
   std::string name;
   double ratio;  ///< The loop's time over weft's
@@ -70,5 +77,6 @@ struct kind {
 std::vector<kind> samples();
 /// Ops and short chains, whose shapes and layouts are drawn.
 std::vector<kind> random_kinds();
+std::vector<kind> vocabulary_kinds();
 
 }  // namespace cliffs

@@ -6,12 +6,6 @@ namespace {
 
 using namespace weft;
 
-triple with(triple shape, int axis, index_t extent) {
-  shape.begin()[axis] = extent;
-  return shape;
-}
-
-index_t extent_of(const grid& x, int axis) { return x.shape.begin()[axis]; }
 auto vector_of(const grid& x) { return view(x.data, {x.shape[2]}); }
 
 /// An input to go beside `x`, which half of the time is broadcast along an axis.

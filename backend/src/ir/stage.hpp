@@ -40,8 +40,11 @@ struct port {
   value_id value = 0;
   per_axis<axis_map> map;
   dims offset;
-  unsigned opaque_axes = 0;     ///< Those on which the stage shifts indices by itself
-  bool is_updated = false;      ///< The stage's output may be the very memory of this input
+  unsigned opaque_axes = 0;  ///< Those on which the stage shifts indices by itself
+  bool is_updated = false;   ///< The stage's output may be the very memory of this input
+  /// If positive, the stage touches no more elements. For an output and an input that `is_updated`,
+  /// that holds only if they are the same memory.
+  index_t most_touched = 0;
   const halo* halos = nullptr;  ///< If set, one for each axis up to the last opaque one
 
   // The builder fills these in.

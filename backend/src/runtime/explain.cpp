@@ -42,6 +42,15 @@ std::vector<work_done> count_work(plan_body& body) {
   return counts;
 }
 
+/// Whether a stage copies all of a tensor in order to change a part of it.
+bool copies_to_update(const schedule& plan, const stage& owner) {
+  const array_ref& written = (*plan.of)[plan.home_of(owner.outputs[0].value)].memory;
+  return std::ranges::any_of(owner.inputs, [&](const port& input) {
+    return input.is_updated &&
+           (written.data == nullptr || (*plan.of)[input.value].memory != written);
+  });
+}
+
 /// The bytes of a value that a stage touches if it runs on `indices` of its domain. A value that
 /// the stage reads again and again counts whole, unless the stage's padding runs through it.
 index_t touched_bytes(const schedule& plan, const stage& owner, const port& through,
@@ -53,6 +62,8 @@ index_t touched_bytes(const schedule& plan, const stage& owner, const port& thro
     const bool repeats = touched.from == origin::input && touched.memory.strides[axis] == 0;
     elements *= repeats ? 1 : touched.memory.shape[axis];
   }
+  if (through.most_touched > 0 && !copies_to_update(plan, owner))
+    elements = std::min(elements, through.most_touched);
   const auto runs_through = [&](const limit& end) {
     return through.map[end.axis == whole_sample ? std::max(end.batch_axis, 0) : end.axis].axis >= 0;
   };
@@ -67,6 +78,7 @@ index_t bytes_moved(const schedule& plan, const pass& moving,
                     const std::vector<work_done>& counts) {
   std::map<std::pair<value_id, bool>, index_t> bytes;  // For each value, read or written
   for (const stage* each : moving.stages) {
+    if (plan[*each].idle) continue;
     const auto note = [&](const port& through, bool writes) {
       const work_done& done = counts[static_cast<std::size_t>(each->id)];
       const value_id home = plan.home_of(through.value);

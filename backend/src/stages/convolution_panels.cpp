@@ -11,6 +11,9 @@ namespace {
 // The terms that are packed at a time, if whole channels allow.
 constexpr index_t panel_terms = 256;
 
+// With fewer taps along the width, the kernel's innermost loop would be too short.
+constexpr index_t least_taps_in_place = 5;
+
 /// Neighbouring output pixels along the width. `sample` counts from the box's first.
 struct pixel_line {
   index_t sample;
@@ -70,14 +73,12 @@ class convolution_by_panels final : public window_stage {
     const dims& weights = work.strides(inputs[1]);
     const index_t taps = grid.taps();
     const block panel{work.workspace, kernels_.panel_columns * size, size};
+    const std::byte* const inside = patches_in_place(work, first, count);
     // Spare lanes are multiplied too, and stale subnormals there would be slow.
     fill(work, panel.at(0, count), panel_channels_ * taps, round_up(count, kernels_.lanes) - count);
     for (index_t channel = 0; channel < domain[on::channel]; channel += panel_channels_) {
       const index_t channels = std::min(panel_channels_, domain[on::channel] - channel);
-      for_each_line(work, first, count, [&](index_t column, const pixel_line& line) {
-        unfold(work, panel.at(0, column), line, channel, channels);
-      });
-      const gemm_block<T> part{
+      gemm_block<T> part{
           .rows = work.extent[on::filter],
           .columns = count,
           .depth = channels * taps,
@@ -91,8 +92,43 @@ class convolution_by_panels final : public window_stage {
           .c_stride = work.strides(outputs[0])[on::filter] / size,
           .add = channel > 0,
           .ahead = work.ahead};
+      if (inside == nullptr) {
+        for_each_line(work, first, count, [&](index_t column, const pixel_line& line) {
+          unfold(work, panel.at(0, column), line, channel, channels);
+        });
+      } else {
+        const dims& in = work.strides(inputs[0]);
+        part.b = inside + channel * in[on::channel];
+        part.b_stride = grid[2].dilation;
+        part.first_depth = part.depth = grid[2].taps;
+        part.inner = {grid[1].taps, grid[2].taps * part.a_depth_stride,
+                      grid[1].dilation * in[on::height] / size};
+        part.outer = {channels, taps * part.a_depth_stride, in[on::channel] / size};
+      }
       work.call([part, kernel = kernels_.multiply] { kernel(part); });
     }
+  }
+
+  /// Where the patches of these pixels start, if they are whole vectors of one line of the image.
+  /// The kernel then takes the same terms in the same order, with no packing.
+  const std::byte* patches_in_place(const task& work, index_t first, index_t count) const {
+    const dims& in = work.strides(inputs[0]);
+    if (grid[0].taps > 1 || grid[2].stride > 1 || in[on::width] != size ||
+        count % kernels_.lanes != 0 || grid[2].taps < least_taps_in_place)
+      return nullptr;
+    const std::byte* found = nullptr;
+    for_each_line(work, first, count, [&](index_t, const pixel_line& line) {
+      std::array<index_t, max_spatial_axes> corner{};
+      for (std::size_t axis = 0; axis < corner.size(); ++axis) {
+        const window_axis& along = grid.axes[axis];
+        corner[axis] = along.position(line.first[axis], 0);
+        const index_t reach = along.span() + (axis + 1 == corner.size() ? count - 1 : 0);
+        if (line.count < count || corner[axis] < 0 || corner[axis] + reach > along.extent) return;
+      }
+      found = work.address(inputs[0]) + line.sample * in[on::batch] +
+              offset_of(work, inputs[0], corner);
+    });
+    return found;
   }
 
   /// Calls `visit(pixels so far, line)` for `count` pixels of the box, from `first` on.

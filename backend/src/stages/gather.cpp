@@ -1,6 +1,6 @@
 // The stage that looks up entries of a table.
-#include "kernels/walk.hpp"
 #include "stages/check.hpp"
+#include "stages/lookup.hpp"
 #include "stages/packed.hpp"
 
 namespace weft::detail {
@@ -21,6 +21,7 @@ class gather_stage final : public stage {
     dims result = domain;
     result.erase(selected);
     prefer_rows_of(result);
+    inputs[0].most_touched = volume(result);
     outputs.emplace_back();
     for (int axis = 0; axis < selected; ++axis) outputs[0].map.push_back({.axis = axis, .step = 1});
     outputs[0].map.push_back({});
@@ -29,38 +30,17 @@ class gather_stage final : public stage {
   bool equals(const stage&) const override { return true; }
 
   void run(const task& work) const override {
-    const port& table = inputs[0];
-    const port& indices = inputs[1];
-    const dims &to = work.strides(outputs[0]), &from = work.strides(table),
-               &chosen = work.strides(indices);
-    const int selected = domain.rank() - 1;
-    const auto is_lookup = [&](int axis) { return indices.map[axis].axis >= 0; };
-    walk others(shape_span(work.extent).first(static_cast<std::size_t>(selected)),
-                [&](int axis, walk_axis inner) {
-                  return is_lookup(axis) == is_lookup(inner.axis) && walk::joins(to, axis, inner) &&
-                         walk::joins(from, axis, inner) && walk::joins(chosen, axis, inner);
-                });
-    const walk_axis rows =
-        others.take_best([&](walk_axis along) { return is_lookup(along.axis) ? along.extent : 0; });
-    const walk_axis columns = others.take_best([&](walk_axis along) {
-      return is_lookup(along.axis) ? 0
-                                   : std::min(along.extent * rows.extent, elements_worth_a_call);
-    });
-    const bool is_tall = rows.extent > columns.extent;
-    const index_t band = band_for(std::min(rows.extent, columns.extent));
-    others.for_each_band(
-        to, is_tall ? rows : columns, band, [&](const auto& offset, index_t count) {
-          const block target{work.address(outputs[0]) + offset(to), to[rows.axis],
-                             to[columns.axis]};
-          const chosen_rows source{
-              {work.address(table) + offset(from), from[selected], from[columns.axis]},
-              {work.address(indices) + offset(chosen), chosen[rows.axis], indices.element_bytes},
-              from[rows.axis]};
-          work.call([=, gather = work.call.copying().gather, size = table.element_bytes] {
-            gather(target, source, is_tall ? count : rows.extent, is_tall ? columns.extent : count,
-                   size);
-          });
-        });
+    const auto array = [&](const port& each) {
+      return lookup_array{work.address(each), work.strides(each)};
+    };
+    dims box = work.extent;
+    box.back() = 1;
+    for_each_lookup(box, array(outputs[0]), array(inputs[0]), array(inputs[1]),
+                    work.strides(inputs[0])[box.rank() - 1], inputs[1].element_bytes,
+                    [&](const lookup& pairs) {
+                      work.call([pairs, gather = work.call.copying().gather,
+                                 size = inputs[0].element_bytes] { gather(pairs, size); });
+                    });
   }
 };
 

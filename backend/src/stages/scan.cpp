@@ -19,6 +19,8 @@ constexpr index_t most_columns = 1024;
 // Chains that are not side by side are transposed in blocks of this size, if there are enough.
 constexpr index_t buffer_columns = 32;
 constexpr index_t buffer_steps = 128;
+constexpr index_t most_widening =
+    7;  // For short chains. Odd, to spread the steps over a cache's sets
 constexpr index_t least_buffered_columns = 8;
 
 /// Some chains of a task: each array as [steps, columns].
@@ -92,7 +94,8 @@ class scan_stage final : public stage {
     walk outer = walk::over(box, x, out, other);
     const walk_axis columns = outer.take_best([&](walk_axis each) {
       const bool is_contiguous = out[each.axis] == outputs[0].element_bytes;
-      return std::min(each.extent, buffer_columns) * (is_contiguous ? 2 : 1);
+      // Where another axis lies within the steps, a buffer would be filled one element at a time.
+      return std::min(each.extent, buffer_columns) * (is_contiguous ? 8 : 1);
     });
     outer.for_each([&] {
       const auto array = [&](const port& through, const dims& strides) {
@@ -116,9 +119,10 @@ class scan_stage final : public stage {
     };
     const bool buffers_factors = is_apart(all.factors) && all.factors.column_stride != 0;
     const bool is_direct = !is_apart(all.x) && !is_apart(all.out) && !buffers_factors;
-    const index_t across = is_direct ? most_columns : buffer_columns;
-    const index_t down = is_direct ? all.steps : buffer_steps;
-    const block buffer{work.workspace + 8 * most_columns, buffer_columns * size, size};
+    const index_t down = is_direct ? all.steps : std::min(all.steps, buffer_steps);
+    const index_t across =
+        is_direct ? most_columns : buffer_columns * std::min(buffer_steps / down, most_widening);
+    const block buffer{work.workspace + 8 * most_columns, across * size, size};
     for (index_t column = 0; column < all.columns; column += across) {
       const index_t columns = std::min(across, all.columns - column);
       work.call.copy({work.workspace, 0, 8}, all.starts.at(0, column), 1, columns, 8);
@@ -136,7 +140,7 @@ class scan_stage final : public stage {
           return forwards(held);
         };
         const scan_block part{fetched(all.x, buffer, is_apart(all.x)),
-                              fetched(all.factors, buffer.at(buffer_steps, 0), buffers_factors),
+                              fetched(all.factors, buffer.at(down, 0), buffers_factors),
                               is_apart(all.out) ? forwards(buffer) : all.out.at(step, column),
                               steps,
                               columns,

@@ -3,8 +3,8 @@
 // A tile is a part of the table. It goes through all the indices in order and takes those that fall
 // in it, so no two threads add to one element, and every sum has one order.
 #include "ir/limits.hpp"
-#include "kernels/walk.hpp"
 #include "stages/check.hpp"
+#include "stages/lookup.hpp"
 
 namespace weft::detail {
 namespace {
@@ -43,8 +43,7 @@ class scatter_stage final : public stage {
   }
 
   void run(const task& work) const override {
-    const dims &to = work.strides(outputs[0]), &from = work.strides(inputs[1]),
-               &chosen = work.strides(inputs[2]);
+    const dims& to = work.strides(outputs[0]);
     std::byte* const table = work.address(outputs[0]);
     const auto is_zero = [](index_t first) { return first == 0; };
     if (std::byte* const base = work.address(inputs[0]);
@@ -53,26 +52,22 @@ class scatter_stage final : public stage {
                          base, work.strides(inputs[0]), outputs[0].element_bytes);
     if (volume(work.live) == 0) return;
 
-    dims box = work.live;
-    const index_t entries = std::exchange(box[axis_], 1);
-    walk others(box, [&](int outer, walk_axis inner) {
-      return inner.axis < rank_ && walk::joins(to, outer, inner) && walk::joins(from, outer, inner);
-    });
-    const walk_axis rows =
-        others.take_best([&](walk_axis each) { return each.axis >= rank_ ? 1 : 0; });
-    const walk_axis columns = others.take_best([&](walk_axis each) {
-      return each.axis < rank_ && (each.axis > axis_ || rows.extent < each.extent) ? 1 : 0;
-    });
-    others.for_each([&] {
-      const chosen_rows sums{{table + others.offset(to), to[axis_], to[columns.axis]},
-                             {work.address(inputs[2]) + others.offset(chosen), chosen[rows.axis],
-                              inputs[2].element_bytes}};
-      const block terms{work.address(inputs[1]) + others.offset(from), from[rows.axis],
-                        from[columns.axis]};
-      work.call([=, this, scatter = work.call.copying().scatter, first = work.first[axis_]] {
-        scatter(sums, first, entries, terms, rows.extent, columns.extent, type_);
-      });
-    });
+    // The axes of the indices take the place of the table's, as they do in the updates.
+    const auto as_updates = [&](dims all) {
+      std::rotate(all.begin() + axis_, all.begin() + rank_, all.end());
+      all.erase(axis_ + domain.rank() - rank_);
+      return all;
+    };
+    const auto array = [&](const port& each) {
+      return lookup_array{work.address(each), as_updates(work.strides(each))};
+    };
+    for_each_lookup(as_updates(work.live), array(inputs[1]), array(outputs[0]), array(inputs[2]),
+                    to[axis_], inputs[2].element_bytes, [&](const lookup& pairs) {
+                      work.call([pairs, this, scatter = work.call.copying().scatter,
+                                 first = work.first[axis_], count = work.live[axis_]] {
+                        scatter(pairs, first, count, count < domain[axis_], type_);
+                      });
+                    });
   }
 
  private:
@@ -137,6 +132,8 @@ operand add_scatter(builder& into, const operand& base, const operand& indices,
   const operand whole = into.whole(base.value);
   added.inputs[0].is_updated =
       base.shape == whole.shape && base.map == whole.map && base.offset == whole.offset;
+  if (added.inputs[0].is_updated)
+    added.inputs[0].most_touched = added.outputs[0].most_touched = volume(updates.shape);
   return into.add(added, base.type, base.shape);
 }
 

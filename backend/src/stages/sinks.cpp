@@ -135,9 +135,9 @@ void add_sink_stages(builder& into) {
   for (const auto& [destination, source, slice] : into.sinks) {
     stage& sink = slice != nullptr ? make_update(into, "into", destination.shape, *slice)
                                    : make_copy(into, "into", source, destination.type);
-    port& output = sink.outputs.emplace_back();
-    output.map = identity_map(sink.domain);
-    output.value = destinations.emplace_back(into.add_value(destination, origin::destination));
+    if (sink.outputs.empty()) sink.outputs.emplace_back().map = identity_map(sink.domain);
+    sink.outputs[0].value =
+        destinations.emplace_back(into.add_value(destination, origin::destination));
     into.connect(sink);
   }
   for (const auto& [sink, input] : overlaps)

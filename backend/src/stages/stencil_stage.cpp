@@ -2,6 +2,10 @@
 // cut into blocks of windows that lose the same taps to the border.
 #include "kernels/window/stencil.hpp"
 #include "stages/window_stage.hpp"
+#include "support/machine.hpp"
+#include "support/mechanisms.hpp"
+
+#include <optional>
 
 namespace weft::detail {
 namespace {
@@ -15,6 +19,9 @@ constexpr index_t least_channels = 4;
 // A block of fewer rows than this hardly pays for setting it up.
 constexpr index_t least_rows = 8;
 
+// So many windows of a row in the padding cost more than copying it.
+constexpr index_t least_wide_border = 4;
+
 class stencil_stage final : public window_stage {
  public:
   stencil_stage(std::pmr::memory_resource* arena, target_id target, const operand& x,
@@ -26,7 +33,9 @@ class stencil_stage final : public window_stage {
                      x, windows, x.shape.back(), filters),
         kernel_(stencil_kernel_for(target, rule, x.type)),
         rule_(rule) {
-    cost = {.flops = rule == window_rule::weighted_sum ? 2 : 1, .cycles = 0.125};
+    cost = {.flops = rule == window_rule::weighted_sum ? 2 : 1,
+            .cycles = 0.125,
+            .can_fetch = is_on(mechanism::window_prefetch)};
     // Tiles are long runs of the result's layout.
     const auto order = grid.channels_last
                            ? std::array{on::group, on::width, on::height, on::depth, on::batch}
@@ -59,28 +68,43 @@ class stencil_stage final : public window_stage {
                                                : work.extent[order[1]];
     const index_t planes =
         ceil_div(band_elements, std::min(rows, work.extent[order[1]]) * work.extent[order[2]]);
-    task part = work;
-    const auto in_steps = [&](int axis, index_t step, const auto& visit) {
-      const index_t end = work.first[axis] + work.extent[axis];
-      for (part.first[axis] = work.first[axis]; part.first[axis] < end; part.first[axis] += step) {
-        part.extent[axis] = std::min(step, end - part.first[axis]);
-        visit();
-      }
-    };
-    const auto run_band = [&] {
-      for_each_block(part, [&](const window_block& windows) { run_block(part, order, windows); });
-    };
-    in_steps(by_ones, 1, [&] {
-      in_steps(on::depth, 1, [&] {
-        in_steps(order[1], rows,
-                 [&] { in_steps(order[0], planes, [&] { in_steps(on::filter, 1, run_band); }); });
-      });
+    dims steps = domain;
+    steps[by_ones] = steps[on::depth] = steps[on::filter] = 1;
+    steps[order[1]] = rows;
+    steps[order[0]] = planes;
+    for_each_part(work, steps, [&](task band) {
+      std::optional<lookahead> own =
+          work.ahead == nullptr ? next_band(band, order[0]) : std::nullopt;
+      if (own) band.ahead = &*own;
+      for_each_block(band, [&](const window_block& windows) { run_block(band, order, windows); });
     });
   }
 
  private:
   /// The axes that are a block's planes, rows and columns.
   using nesting = std::array<int, 3>;
+
+  /// What the next band along `axis` adds to this one's part of a large image, if that is compact.
+  std::optional<lookahead> next_band(const task& band, int axis) const {
+    const port& image = inputs[0];
+    if (!cost.can_fetch || weight <= caches().level2 || band.bound(image).base == nullptr ||
+        band.call.is_recording())
+      return std::nullopt;
+    std::array<index_t, max_spatial_axes> corner{};
+    index_t bytes = band.extent[axis] * band.strides(image)[axis], start = bytes;
+    if (axis == on::height) {
+      const window_axis& down = grid[1];
+      corner = {grid[0].position(band.first[on::depth], grid[0].taps - 1),
+                down.position(band.first[axis] + band.extent[axis] - 1, down.taps - 1) + 1, 0};
+      bytes *= down.stride;
+      start = offset_of(band, image, corner);
+    }
+    const index_t work = volume(band.extent);
+    if (bytes <= 0 || bytes > work * image.element_bytes) return std::nullopt;
+    lookahead ahead(static_cast<double>(work));
+    ahead.add({band.address(image) + start, bytes});
+    return ahead;
+  }
 
   void run_block(const task& work, const nesting& order, const window_block& windows) const {
     const bool has_filters = inputs.size() > 1;
@@ -114,6 +138,7 @@ class stencil_stage final : public window_stage {
     block.columns = loops[order[2]];
     // Several rows at once hide the latency of combining.
     if (block.rows.count == 1 && block.planes.weights == 0) std::swap(block.rows, block.planes);
+    block.ahead = work.ahead;
     block.divisor = static_cast<double>(std::max<index_t>(counted, 1));
     work.call([block, kernel = kernel_] { kernel(block); });
   }
@@ -122,10 +147,41 @@ class stencil_stage final : public window_stage {
   window_rule rule_;
 };
 
+/// Lays the padding along the width beside the image, a tile at a time, if many windows reach into
+/// it. Each of those would be a block of one column, which fills no vector.
+void include_wide_border(builder& into, operand& volumes, window_grid& grid, window_rule rule) {
+  constexpr int width = window_stage::on::width;
+  window_axis& along = grid.axes.back();
+  const index_t after =
+      std::max<index_t>(along.position(along.windows - 1, along.taps - 1) + 1 - along.extent, 0);
+  const bool counts_alike =
+      rule != window_rule::mean && (rule != window_rule::padded_mean || after <= along.after);
+  if (!counts_alike || (grid.channels_last && volumes.shape.back() >= least_channels) ||
+      along.before + after < least_wide_border * along.stride ||
+      std::max(along.before, after) > along.span())
+    return;
+  const double lowest = -std::numeric_limits<double>::infinity();
+  const operand fill =
+      rule == window_rule::maximum
+          ? add_conversion(into, add_scalar(into, dtype::float64, &lowest), volumes.type)
+          : zeros_of(into, volumes.type, {});
+  const operand image = with_axis_moved(volumes, width + 1, 1);
+  const auto border = [&](index_t count) {
+    dims shape = image.shape;
+    shape.back() = count;
+    return broadcast(fill, shape);
+  };
+  volumes = moved_last(
+      add_concat(into, std::array{border(along.before), image, border(after)}, width + 1), 1);
+  along.extent += std::exchange(along.before, 0) + after;
+  along.after = 0;
+}
+
 }  // namespace
 
-operand add_stencil(builder& into, const operand& volumes, const operand* filters,
-                    const window_grid& grid, window_rule rule) {
+operand add_stencil(builder& into, operand volumes, const operand* filters, window_grid grid,
+                    window_rule rule) {
+  include_wide_border(into, volumes, grid, rule);
   auto& added = into.make<stencil_stage>(target_of(into), volumes, grid,
                                          filters == nullptr ? 1 : filters->shape[1], rule);
   if (filters != nullptr) added.read_filters(*filters);

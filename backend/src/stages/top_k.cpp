@@ -28,9 +28,12 @@ std::uint64_t worst_of(dtype type, ranking order, bool must_lose) {
 constexpr index_t cell_length = 1 << 16;
 constexpr index_t most_places_in_cells = cell_length / 64;
 
-// Vectors run across the rows for so few places, and for any number in rows as short as this.
-constexpr index_t most_places_across = 8;
-constexpr index_t longest_short_row = 32;
+// Vectors run across the rows for so few places, if there are so many rows for each. In short rows
+// they do for any number.
+constexpr index_t most_places_across = 4;
+constexpr index_t rows_per_place = 4;
+constexpr index_t longest_short_row = 128;
+constexpr index_t longest_short_row_for_one = 32;
 
 // The elements of the rows that one call takes across.
 constexpr index_t across_elements = 2048;
@@ -142,9 +145,14 @@ class top_k_stage final : public stage {
   /// Short rows that do not lie side by side are transposed first.
   void select(const task& work, const selection& all) const {
     const index_t size = inputs[0].element_bytes;
-    const bool is_short = all.length <= longest_short_row, lie_across = all.x.row_stride == size;
+    const bool is_short = all.length <= (all.k == 1 && all.x.column_stride == size
+                                             ? longest_short_row_for_one
+                                             : longest_short_row),
+               lie_across = all.x.row_stride == size;
     if (lie_across || !is_short || all.rows < 4) {
-      const bool goes_across = lie_across && (is_short || all.k <= most_places_across);
+      const bool goes_across =
+          lie_across &&
+          (is_short || all.k <= std::min(all.rows / rows_per_place, most_places_across));
       return work.call(
           [all, kernel = goes_across ? kernels_.across : kernels_.along] { kernel(all); });
     }

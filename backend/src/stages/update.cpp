@@ -15,6 +15,8 @@ class update_stage final : public stage {
       : stage(arena, title, shape), axis_(slice.axis), count_(slice.values.shape[axis_]) {
     inputs.emplace_back(slice.values).opaque_axes = 1U << axis_;
     inputs.emplace_back(broadcast(slice.start, domain));
+    outputs.emplace_back().map = identity_map(domain);
+    outputs[0].most_touched = volume(slice.values.shape);
     cost.cycles *= static_cast<double>(count_ + 1) / static_cast<double>(domain[axis_] + 1);
   }
 
@@ -71,6 +73,8 @@ operand add_update_at(builder& into, const operand& x, int axis, const operand& 
   const operand whole = into.whole(x.value);
   added.inputs.emplace_back(x).is_updated =
       x.shape == whole.shape && x.map == whole.map && x.offset == whole.offset;
+  if (!added.inputs[2].is_updated) added.outputs[0].most_touched = 0;
+  added.inputs[2].most_touched = added.outputs[0].most_touched;
   return into.add(added, x.type, x.shape);
 }
 

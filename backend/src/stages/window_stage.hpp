@@ -98,7 +98,7 @@ class window_stage : public stage {
 operand as_volumes(operand x, const window_grid& grid);
 
 /// The stage in which each output reads one channel. `filters` is null for a pooling.
-operand add_stencil(builder& into, const operand& volumes, const operand* filters,
-                    const window_grid& grid, window_rule rule);
+operand add_stencil(builder& into, operand volumes, const operand* filters, window_grid grid,
+                    window_rule rule);
 
 }  // namespace weft::detail

@@ -1,4 +1,4 @@
-// Copies, gathers, scatters and fills blocks of elements on one target.
+// Copies and fills blocks of elements on one target.
 #if defined(WEFT_KERNELS_COPY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_KERNELS_COPY_INL_H
 #undef WEFT_KERNELS_COPY_INL_H
@@ -15,26 +15,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// The rows of a table that indices name.
-template <class Index>
-struct indexed_block : chosen_rows {
-  index_t index_of(index_t row) const {
-    Index index;
-    std::memcpy(&index, indices.data + row * indices.stride, sizeof index);
-    return index;
-  }
-
-  block at(index_t row, index_t column) const {
-    block found = table.at(index_of(row), column);
-    found.data += row * drift;
-    return found;
-  }
-};
-
 /// Element by element. Where rows are short or far apart, it goes down them, and where
 /// it takes turns on the same cache lines, in bands.
-template <class Source>
-void copy_elements(block to, Source from, index_t rows, index_t columns, auto element_bytes) {
+void copy_elements(block to, block from, index_t rows, index_t columns, auto element_bytes) {
   constexpr index_t band = 256, short_side = 8;
   const bool goes_down = std::min(rows, columns) < short_side
                              ? rows > columns
@@ -80,8 +63,8 @@ HWY_INLINE void copy_row(T* to, const T* from, index_t count) {
   }
 }
 
-template <class T, bool Fill, class Source>
-void copy_rows(block to, Source from, index_t rows, index_t columns, bool is_scattered = false) {
+template <class T, bool Fill>
+void copy_rows(block to, block from, index_t rows, index_t columns, bool is_scattered = false) {
   constexpr index_t rows_ahead = 12;
   if (HWY_MEM_OPS_MIGHT_FAULT && columns < lanes_of(hn::ScalableTag<T>{}))
     return copy_elements(to, from, rows, columns, size_constant<T>{});
@@ -144,74 +127,6 @@ inline void copy_block(const block& to, const block& from, index_t rows, index_t
   with_size(element_bytes, [&]<class T>(T) { copy_block_of<T>(to, from, rows, columns); });
 }
 
-template <class T, class Index>
-void gather_rows(const block& to, const indexed_block<Index>& from, index_t rows, index_t columns) {
-  constexpr index_t size = sizeof(T);
-  if (to.column_stride == size && from.table.column_stride == size && columns > 1)
-    return copy_rows<T, false>(to, from, rows, columns);
-  copy_elements(to, from, rows, columns, size_constant<T>{});
-}
-
-inline void gather(const block& to, const chosen_rows& from, index_t rows, index_t columns,
-                   index_t element_bytes) {
-  with_size(element_bytes, [&]<class T>(T) {
-    if (from.indices.element_bytes == 4)
-      return gather_rows<T, std::int32_t>(to, {from}, rows, columns);
-    gather_rows<T, std::int64_t>(to, {from}, rows, columns);
-  });
-}
-
-template <class T, class Index>
-void scatter_rows(const indexed_block<Index> to, index_t first, index_t count, const block from,
-                  index_t rows, index_t columns) {
-  const hn::ScalableTag<T> d;
-  constexpr index_t size = sizeof(T);
-  const bool is_contiguous = to.table.column_stride == size && from.column_stride == size;
-  const index_t whole = is_contiguous ? columns / lanes_of(d) * lanes_of(d) : 0;
-  const auto each_row = [&](const auto& add) HWY_ATTR {
-    // The rows that fall in this part of the table are listed first, since a branch could not
-    // foresee them.
-    constexpr index_t band = 256;
-    index_t own[band];
-    for (index_t top = 0; top < rows; top += band) {
-      index_t found = 0;
-      for (index_t row = top; row < std::min(top + band, rows); ++row) {
-        own[found] = row;
-        found +=
-            static_cast<std::uint64_t>(to.index_of(row) - first) < static_cast<std::uint64_t>(count)
-                ? 1
-                : 0;
-      }
-      for (index_t k = 0; k < found; ++k)
-        add(to.table.at(to.index_of(own[k]) - first, 0), from.at(own[k], 0));
-    }
-  };
-  if (columns == 1)
-    return each_row([](block sums, block terms) { *typed<T>(sums) += *typed<T>(terms); });
-  each_row([&](block sums, block terms) HWY_ATTR {
-    for (index_t i = 0; i < whole; i += lanes_of(d)) {
-      hn::StoreU(hn::Add(hn::LoadU(d, typed<T>(sums) + i), hn::LoadU(d, typed<T>(terms) + i)), d,
-                 typed<T>(sums) + i);
-    }
-    for (index_t i = whole; i < columns; ++i) *typed<T>(sums.at(0, i)) += *typed<T>(terms.at(0, i));
-  });
-}
-
-inline void scatter(const chosen_rows& to, index_t first, index_t count, const block& from,
-                    index_t rows, index_t columns, dtype type) {
-  const auto add = [&]<class T>(T) {
-    if (to.indices.element_bytes == 4)
-      return scatter_rows<T, std::int32_t>({to}, first, count, from, rows, columns);
-    scatter_rows<T, std::int64_t>({to}, first, count, from, rows, columns);
-  };
-  switch (type) {
-    case dtype::float32: return add(float{});
-    case dtype::float64: return add(double{});
-    case dtype::int32: return add(std::uint32_t{});  // Unsigned, so that sums wrap.
-    default: return add(std::uint64_t{});
-  }
-}
-
 template <class T>
 void fill_steps_with(const stepped_block to, const T* element) {
   const bool runs_join = to.runs.column_stride == to.run * index_t{sizeof(T)};
@@ -229,31 +144,6 @@ void fill_steps_with(const stepped_block to, const T* element) {
 inline void fill_steps(const stepped_block& to, const void* element, index_t element_bytes) {
   with_size(element_bytes,
             [&]<class T>(T) { fill_steps_with(to, static_cast<const T*>(element)); });
-}
-
-template <class T>
-std::uint64_t largest_of(const index_run& indices, index_t count) {
-  const hn::ScalableTag<T> d;
-  auto best = hn::Zero(d);
-  index_t i = 0;
-  for (; indices.stride == sizeof(T) && i + lanes_of(d) <= count; i += lanes_of(d))
-    best = hn::Max(best, hn::LoadU(d, reinterpret_cast<const T*>(indices.data) + i));
-  T result = hn::GetLane(hn::MaxOfLanes(d, best));
-  for (T next; i < count; ++i) {
-    std::memcpy(&next, indices.data + i * indices.stride, sizeof next);
-    result = std::max(result, next);
-  }
-  return static_cast<std::uint64_t>(static_cast<std::make_signed_t<T>>(result));
-}
-
-inline std::uint64_t largest(const index_run& indices, index_t count) {
-  return indices.element_bytes == 4 ? largest_of<std::uint32_t>(indices, count)
-                                    : largest_of<std::uint64_t>(indices, count);
-}
-
-inline const copy_kernels& own_copy_kernels() {
-  static constexpr copy_kernels kernels{copy_block, gather, scatter, fill_steps, largest};
-  return kernels;
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE

@@ -1,7 +1,7 @@
 // Compiles the block copy for each target.
 #include "kernels/copy/copy.hpp"
 
-#define WEFT_PER_TARGET "kernels/copy/copy-inl.h"
+#define WEFT_PER_TARGET "kernels/copy/lookup-inl.h"
 #include <weft/backend/simd/foreach_target.hpp>
 
 namespace weft::detail {

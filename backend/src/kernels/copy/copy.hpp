@@ -32,11 +32,22 @@ struct index_run {
   index_t element_bytes;
 };
 
-/// Row k is row `indices[k]` of `table`, and then `k * drift` bytes on.
-struct chosen_rows {
-  block table;
-  index_run indices;
-  index_t drift = 0;
+/// One loop of a `lookup`, with the bytes that each step moves in each array.
+struct lookup_loop {
+  index_t count = 1;
+  index_t plain = 0;
+  index_t table = 0;
+  index_t indices = 0;
+};
+
+/// Pairs each element of a plain array with the entry of a table that an index names.
+struct lookup {
+  std::byte* plain;
+  std::byte* table;
+  const std::byte* indices;
+  index_t entry_stride;
+  index_t index_bytes;  ///< 4 or 8
+  lookup_loop planes, rows, columns;
 };
 
 /// For each of `samples`, `steps.most` runs of `run` contiguous elements.
@@ -51,11 +62,10 @@ struct copy_kernels {
   /// Source strides of zero repeat an element.
   void (*copy)(const block& to, const block& from, index_t rows, index_t columns,
                index_t element_bytes);
-  void (*gather)(const block& to, const chosen_rows& from, index_t rows, index_t columns,
-                 index_t element_bytes);
-  /// Adds rows in order. The table holds only `count` rows, from `first` on; others are skipped.
-  void (*scatter)(const chosen_rows& to, index_t first, index_t count, const block& from,
-                  index_t rows, index_t columns, dtype type);
+  void (*gather)(const lookup& pairs, index_t element_bytes);
+  /// Adds to the table, in order. That holds only `count` entries, from `first` on; others are
+  /// skipped, which is quick only if it `is_part`.
+  void (*scatter)(const lookup& pairs, index_t first, index_t count, bool is_part, dtype type);
   /// Fills each sample from its step on.
   void (*fill_steps)(const stepped_block& to, const void* element, index_t element_bytes);
   /// The largest index, with negative ones above all others.

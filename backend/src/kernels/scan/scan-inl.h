@@ -54,7 +54,9 @@ void scan(const scan_block& given) {
       part.x.column_stride == size && part.out.column_stride == size &&
       (part.factors.column_stride == size || part.factors.column_stride == 0);
   const index_t side_by_side = is_contiguous ? part.columns : 0;
-  const index_t band = part.columns == 1 || side_by_side == 4 * lanes ? part.steps : band_steps;
+  const index_t band =
+      part.columns == 1 || side_by_side == 4 * lanes || part.steps <= 2 * band_steps ? part.steps
+                                                                                     : band_steps;
   for (index_t top = 0; top < part.steps; top += band) {
     const index_t bottom = std::min(top + band, part.steps);
     index_t column = 0;
@@ -62,6 +64,9 @@ void scan(const scan_block& given) {
       scan_columns<Rule, T, 0, 1, 2, 3>(d, part, column, top, bottom);
     for (; column + lanes <= side_by_side; column += lanes)
       scan_columns<Rule, T, 0>(d, part, column, top, bottom);
+    const hn::CappedTag<total_t<T>, 2> pair;
+    for (; column + lanes_of(pair) <= side_by_side; column += lanes_of(pair))
+      scan_columns<Rule, T, 0>(pair, part, column, top, bottom);
     for (; column < part.columns; ++column)
       scan_columns<Rule, T, 0>(hn::CappedTag<total_t<T>, 1>{}, part, column, top, bottom);
   }

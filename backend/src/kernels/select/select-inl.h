@@ -54,18 +54,26 @@ struct selector {
     *typed<T>(wanted.values.at(row, place)) = at(wanted.x.at(row, 0), position);
   }
 
-  /// The first position from `next` on that may beat `bar`, or one within a vector of the end.
-  static HWY_INLINE index_t skip_worse(const T* row, index_t next, index_t length, T bar) {
-    const hn::ScalableTag<T> d;
+  template <class D>
+  static HWY_INLINE auto may_beat(D d, hn::Vec<D> x, T bar) {
     const auto bars = hn::Set(d, bar);
-    for (const index_t last = length - lanes_of(d); next <= last; next += lanes_of(d)) {
-      __builtin_prefetch(row + next + fetched_bytes / sizeof(T));
-      const auto x = hn::LoadU(d, row + next);
-      auto may_beat = Order == ranking::largest ? hn::Lt(bars, x) : hn::Lt(x, bars);
-      if constexpr (std::floating_point<T>)
-        may_beat = hn::Or(may_beat, hn::IsNaN(Order == ranking::smallest ? bars : x));
-      if (!hn::AllFalse(d, may_beat)) return next + hn::FindFirstTrue(d, may_beat);
+    const auto is_better = Order == ranking::largest ? hn::Lt(bars, x) : hn::Lt(x, bars);
+    if constexpr (std::floating_point<T>)
+      return hn::Or(is_better, hn::IsNaN(Order == ranking::smallest ? bars : x));
+    return is_better;
+  }
+
+  /// The first position from `next` on that may beat `bar`, or the end.
+  static HWY_INLINE index_t skip_worse(const block& row, index_t next, index_t length, T bar) {
+    const hn::ScalableTag<T> d;
+    for (; row.column_stride == sizeof(T) && next + lanes_of(d) <= length; next += lanes_of(d)) {
+      __builtin_prefetch(typed<T>(row) + next + fetched_bytes / sizeof(T));
+      const auto found = may_beat(d, hn::LoadU(d, typed<T>(row) + next), bar);
+      if (!hn::AllFalse(d, found)) return next + hn::FindFirstTrue(d, found);
     }
+    while (next < length &&
+           (Order == ranking::largest ? at(row, next) <= bar : at(row, next) >= bar))
+      ++next;
     return next;
   }
 
@@ -79,8 +87,7 @@ struct selector {
       keep_best(best, wanted.k, std::exchange(count, wanted.k), false);
       const candidate bar = best[count - 1];
       for (; next < wanted.length && count < room; ++next) {
-        if (row.column_stride == sizeof(T))
-          next = skip_worse(typed<T>(row), next, wanted.length, at(row, bar.position));
+        next = skip_worse(row, next, wanted.length, at(row, bar.position));
         if (next == wanted.length) break;
         if (const index_t rank = rank_of(at(row, next)); rank < bar.rank)
           best[count++] = {rank, next};
@@ -157,7 +164,9 @@ struct selector {
         take_rows(d, wanted, std::min(row, wanted.rows - lanes_of(d)));
       return true;
     };
-    if (!in_vectors_of(hn::ScalableTag<T>{}) && !in_vectors_of(hn::CappedTag<T, 16 / sizeof(T)>{}))
+    if (!in_vectors_of(hn::ScalableTag<T>{}) &&
+        !in_vectors_of(hn::CappedTag<T, 32 / sizeof(T)>{}) &&
+        !in_vectors_of(hn::CappedTag<T, 16 / sizeof(T)>{}))
       along(wanted);
   }
 

@@ -23,6 +23,10 @@ struct stencil {
   template <index_t>
   using vector = V;
 
+  /// Each tap prefetches once for so many rows. Pooling usually strides, and so reads more.
+  static constexpr index_t rows_per_fetch =
+      Rule != window_rule::weighted_sum && sizeof(T) * hn::MaxLanes(D{}) >= 64 ? 2 : 4;
+
   static HWY_INLINE V read(const std::byte* from) {
     return load_mingled<Step>(D{}, reinterpret_cast<const T*>(from));
   }
@@ -49,7 +53,8 @@ struct stencil {
   /// One vector of each of several rows.
   template <index_t... Row>
   static HWY_INLINE void take(const stencil_block& block, const std::byte* in, std::byte* out,
-                              const std::byte* weights, vector<Row>... totals) {
+                              const std::byte* weights, prefetch_run& ahead,
+                              vector<Row>... totals) {
     const auto& [deep, down, across] = block.taps;
     for (index_t i = 0; i < deep.count; ++i) {
       for (index_t j = 0; j < down.count; ++j) {
@@ -61,6 +66,7 @@ struct stencil {
             weight = OwnWeights ? hn::LoadU(D{}, at) : hn::Set(D{}, *at);
           }
           ((totals = combine(totals, read(in + tap + Row * block.rows.in), weight)), ...);
+          ((Row % rows_per_fetch == 0 ? ahead.fetch() : void()), ...);
         }
       }
     }
@@ -75,6 +81,12 @@ struct stencil {
     const stencil_block block = given;
     const V start = Rule == window_rule::maximum ? hn::Neg(positive_infinity(d)) : hn::Zero(d);
     const stencil_loop &planes = block.planes, &rows = block.rows, &columns = block.columns;
+    const index_t steps =
+        planes.count * block.taps[0].count * block.taps[1].count * block.taps[2].count;
+    const index_t fetches = steps * ceil_div(rows.count, together) *
+                            ceil_div(together, rows_per_fetch) *
+                            ceil_div(columns.count, lanes_of(d));
+    prefetch_run ahead = plan_prefetches(block.ahead, steps * rows.count * columns.count, fetches);
     for (index_t plane = 0; plane < planes.count; ++plane) {
       for (index_t top = 0; top < rows.count; top += together) {
         const index_t row = std::min(top, rows.count - together);
@@ -82,7 +94,7 @@ struct stencil {
           const index_t column = std::min(next, columns.count - lanes_of(d));
           take<Row...>(block, block.in + plane * planes.in + row * rows.in + column * columns.in,
                        block.out + plane * planes.out + row * rows.out + column * columns.out,
-                       block.weights + plane * planes.weights + column * columns.weights,
+                       block.weights + plane * planes.weights + column * columns.weights, ahead,
                        (void(Row), start)...);
         }
       }

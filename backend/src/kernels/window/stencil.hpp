@@ -2,6 +2,8 @@
 // convolution. Taps are taken in order, so the bits do not depend on which axis fills the vectors.
 #pragma once
 
+#include "kernels/lookahead.hpp"
+
 #include <weft/backend/abi/target.hpp>
 #include <weft/backend/abi/window.hpp>
 
@@ -25,6 +27,7 @@ struct stencil_block {
   stencil_loop columns;
   std::array<stencil_loop, max_spatial_axes> taps;
   double divisor;  ///< Of a mean
+  lookahead* ahead;
 };
 
 using stencil_kernel = void (*)(const stencil_block&);
