@@ -14,6 +14,11 @@ namespace {
 
 constexpr index_t cells_worth_a_call = 32;
 
+// Setting up a batch costs about as much as copying so many elements into a buffer. With more,
+// even a few columns are read where they lie.
+constexpr index_t elements_worth_a_batch = 256;
+constexpr index_t least_columns_in_place = 4;
+
 /// Cells that all have the same extents.
 struct cell_grid {
   dims first;  ///< In cells, from the task's first
@@ -112,7 +117,7 @@ class statistic_stage final : public stage {
 
   /// Takes from `others` the axes of a batch: the inner one and, if that leaves room, one more.
   std::pair<walk_axis, walk_axis> batch_axes(walk& others, const dims& steps,
-                                             const dims& to_strides) const {
+                                             const dims& to_strides, index_t length) const {
     const auto continuing = [&](walk& from, walk_axis inner) {
       return from.take_best([&](walk_axis each) {
         return 2 * inner.extent <= batch_capacity && walk::joins(to_strides, each.axis, inner) ? 1
@@ -120,15 +125,17 @@ class statistic_stage final : public stage {
       });
     };
     walk_axis inner = others.take_best([&](walk_axis each) {
-      return cells_.by_columns && steps[each.axis] == inputs[0].element_bytes &&
-                     each.extent >= cells_worth_a_call
-                 ? 1
-                 : 0;
+      const bool is_enough =
+          each.extent >= cells_worth_a_call ||
+          (each.extent >= least_columns_in_place && each.extent * length >= elements_worth_a_batch);
+      return cells_.by_columns && steps[each.axis] == inputs[0].element_bytes && is_enough ? 1 : 0;
     });
     if (inner.extent == 1) {
       walk trial = others;
       const walk_axis last = trial.take_innermost();
-      const bool is_enough = last.extent * continuing(trial, last).extent >= cells_worth_a_call;
+      const index_t cells = last.extent * continuing(trial, last).extent;
+      const bool is_enough =
+          cells >= cells_worth_a_call && cells * length >= elements_worth_a_batch;
       inner = is_enough ? others.take_innermost()
                         : others.take_best([](walk_axis each) { return each.extent; });
     }
@@ -158,7 +165,8 @@ class statistic_stage final : public stage {
     if (is_wide) {
       inner = {last, grid.counts[last]};
     } else {
-      std::tie(inner, outer) = batch_axes(others, steps, results.strides);
+      std::tie(inner, outer) =
+          batch_axes(others, steps, results.strides, std::max<index_t>(volume(grid.extent), 1));
     }
     const index_t across =
         std::min(inner.extent, is_wide ? cells_across(grid.extent[last]) : batch_capacity);

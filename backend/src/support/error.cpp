@@ -3,33 +3,36 @@
 
 #include <array>
 #include <charconv>
+#include <utility>
 
 namespace weft::detail {
 
 namespace {
 
-std::string spelled(const phrase& piece) {
+void append(std::string& words, auto number) {
+  std::array<char, 32> digits{};
+  words.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+}
+
+void append(std::string& words, const phrase& piece) {
   switch (piece.kind) {
-    case phrase::text: return std::string(piece.characters);
-    case phrase::whole: return std::to_string(piece.signed_number);
-    case phrase::natural: return std::to_string(piece.unsigned_number);
-    case phrase::real: {
-      std::array<char, 32> digits{};
-      return {digits.data(), std::to_chars(digits.begin(), digits.end(), piece.real_number).ptr};
-    }
+    case phrase::text: words += piece.characters; return;
+    case phrase::whole: return append(words, piece.signed_number);
+    case phrase::natural: return append(words, piece.unsigned_number);
+    case phrase::real: return append(words, piece.real_number);
     case phrase::shape: break;
   }
-  std::string extents;
-  for (const std::int64_t extent : piece.extents)
-    extents += text(extents.empty() ? "" : ", ", extent);
-  return '[' + extents + ']';
+  words += '[';
+  for (const char* comma = ""; const std::int64_t extent : piece.extents)
+    append(words += std::exchange(comma, ", "), extent);
+  words += ']';
 }
 
 }  // namespace
 
 std::string join(std::initializer_list<phrase> pieces) {
   std::string result;
-  for (const phrase& piece : pieces) result += spelled(piece);
+  for (const phrase& piece : pieces) append(result, piece);
   return result;
 }
 
