@@ -16,7 +16,7 @@ namespace {
 using weft::index_t;
 
 // A longer prompt is read in pieces, which bounds the memory for its activations.
-constexpr index_t most_tokens_at_once = 512;
+constexpr index_t most_tokens_at_once = 256;
 
 struct request {
   std::string weights, logits_out, dot_out;

@@ -91,7 +91,7 @@ void keep_shared(std::optional<limit_list>& common, limit_list more) {
   common = std::move(shared);
 }
 
-/// The limits on the domain of `producer` past which no reader needs `output`.
+/// The limits on the domain of `producer` past which no reader needs `output`, which has some.
 limit_list demands_on(const schedule& plan, const stage& producer, const port& output) {
   std::optional<limit_list> unread;
   for (const stage* reader : (*plan.of)[output.value].readers) {
@@ -100,7 +100,6 @@ limit_list demands_on(const schedule& plan, const stage& producer, const port& o
     }
   }
   limit_list ends(plan.of->arena());
-  if (!unread) return ends;
   for (const limit& end : *unread) {
     const std::optional<limit> moved = to_domain(end, output);
     // Runs of samples start anywhere, which an axis with a granule cannot allow.
@@ -146,9 +145,11 @@ schedule propagate_demands(schedule plan, const options& settings) {
   for (const stage* producer : plan.of->stages | std::views::reverse) {
     if (plan[*producer].early) continue;  // It runs before the lengths are known.
     std::optional<limit_list> ends;
-    for (const port& output : producer->outputs)
-      keep_shared(ends, demands_on(plan, *producer, output));
-    plan[*producer].demands = std::move(*ends);
+    for (const port& output : producer->outputs) {
+      if (!(*plan.of)[output.value].readers.empty())
+        keep_shared(ends, demands_on(plan, *producer, output));
+    }
+    if (ends) plan[*producer].demands = std::move(*ends);
   }
   drop_petty_demands(plan);
   return plan;

@@ -98,6 +98,7 @@ class convolution_by_panels final : public window_stage {
         });
       } else {
         const dims& in = work.strides(inputs[0]);
+        // The terms are the taps across, within those down, within the channels.
         part.b = inside + channel * in[on::channel];
         part.b_stride = grid[2].dilation;
         part.first_depth = part.depth = grid[2].taps;

@@ -76,6 +76,7 @@ class filter_gradient_stage final : public window_stage {
   void add_tap(task band) const {
     std::array<index_t, max_spatial_axes> corner{};
     const dims &in = band.strides(inputs[0]), &by = band.strides(inputs[1]);
+    // To the kernels, the samples, rows and columns of the band are taps, and `g` is the weights.
     stencil_block block{};
     block.taps[0] = {band.extent[on::batch], in[on::batch], 0, by[on::batch]};
     index_t taps = band.first[on::tap];

@@ -31,6 +31,7 @@ struct chains {
   block starts;
   index_t steps;
   index_t columns;
+  scan_planes planes;
 };
 
 class scan_stage final : public stage {
@@ -92,11 +93,19 @@ class scan_stage final : public stage {
     x[axis] *= cell_steps;
     out[axis] *= cell_steps;
     walk outer = walk::over(box, x, out, other);
+    const index_t size = outputs[0].element_bytes;
     const walk_axis columns = outer.take_best([&](walk_axis each) {
-      const bool is_contiguous = out[each.axis] == outputs[0].element_bytes;
-      // Where another axis lies within the steps, a buffer would be filled one element at a time.
-      return std::min(each.extent, buffer_columns) * (is_contiguous ? 8 : 1);
+      // A few columns that lie side by side beat many that must be gathered one by one.
+      const bool is_direct = out[each.axis] == size && x[each.axis] == size && !has_cells_;
+      return is_direct ? 3 * buffer_columns
+                       : std::min(each.extent, buffer_columns) * (out[each.axis] == size ? 2 : 1);
     });
+    const bool is_direct = out[columns.axis] == size && x[columns.axis] == size &&
+                           (terms_.rule != scan_rule::linear || other[columns.axis] == size ||
+                            other[columns.axis] == 0);
+    const walk_axis planes = is_direct && !has_cells_ && steps * columns.extent <= most_columns
+                                 ? outer.take_innermost()
+                                 : walk_axis{};
     outer.for_each([&] {
       const auto array = [&](const port& through, const dims& strides) {
         const block forward{work.address(through) + outer.offset(strides) + first * strides[axis],
@@ -105,10 +114,14 @@ class scan_stage final : public stage {
         return block{forward.at(steps - 1, 0).data, -forward.row_stride, forward.column_stride};
       };
       const block identity{reinterpret_cast<std::byte*>(const_cast<std::uint64_t*>(&start_)), 0, 0};
-      take(work,
-           {array(inputs[0], x), terms_.rule == scan_rule::linear ? array(second, other) : identity,
-            array(outputs[0], out), has_cells_ ? array(second, other) : identity, steps,
-            columns.extent});
+      take(work, {array(inputs[0], x),
+                  terms_.rule == scan_rule::linear ? array(second, other) : identity,
+                  array(outputs[0], out),
+                  has_cells_ ? array(second, other) : identity,
+                  steps,
+                  columns.extent,
+                  {planes.extent, x[planes.axis],
+                   terms_.rule == scan_rule::linear ? other[planes.axis] : 0, out[planes.axis]}});
     });
   }
 
@@ -145,7 +158,8 @@ class scan_stage final : public stage {
                               steps,
                               columns,
                               work.workspace,
-                              terms_.exclusive};
+                              terms_.exclusive,
+                              all.planes};
         work.call([part, kernel = kernel_] { kernel(part); });
         if (is_apart(all.out)) {
           work.call.copy(forwards(all.out.at(step, column)).transposed(), buffer.transposed(),

@@ -2,7 +2,6 @@
 //
 // A tile is a part of the table. It goes through all the indices in order and takes those that fall
 // in it, so no two threads add to one element, and every sum has one order.
-#include "ir/limits.hpp"
 #include "stages/check.hpp"
 #include "stages/lookup.hpp"
 
@@ -76,37 +75,17 @@ class scatter_stage final : public stage {
   dtype type_;
 };
 
-/// The shape of the indices, with as many of their last axes merged as the padding allows.
-dims merged_shape(dims shape, const per_axis<limit>& padding, int axis) {
-  int last = 0;
-  for (const limit& end : padding) {
-    if (end.axis - axis < shape.rank()) last = std::max(last, end.axis - axis);
-    if (end.batch_axis - axis < shape.rank()) last = std::max(last, end.batch_axis - axis + 1);
-  }
-  if (shape.rank() == 0) shape.push_back(1);
-  while (shape.rank() - 1 > last) {
-    const index_t inner = shape.erase(shape.rank() - 1);
-    shape.back() *= inner;
-  }
-  return shape;
-}
-
 }  // namespace
 
 operand add_scatter(builder& into, const operand& base, const operand& indices,
                     const padded_operand& updates, int axis, bool checks) {
   if (volume(indices.shape) == 0) return base;
-  const dims count = merged_shape(indices.shape, updates.padding, axis);
-  dims flat = base.shape;
-  flat.erase(axis);
-  for (int k = 0; k < count.rank(); ++k) flat.insert(axis + k, count[k]);
-  operand table = base, terms = add_reshape(into, updates, flat);
-  for (const index_t extent : count) {
+  operand table = base, terms = updates;
+  for (const index_t extent : indices.shape) {
     table = with_axis(table, table.rank(), extent);
     terms = moved_last(terms, axis);
   }
-  std::vector operands{table, with_axis(terms, axis, base.shape[axis]),
-                       add_reshape(into, indices, count)};
+  std::vector operands{table, with_axis(terms, axis, base.shape[axis]), indices};
   if (checks) {
     const checked_indices checked =
         add_index_check(into, "scatter_add", operands[2], base.shape[axis]);
@@ -115,19 +94,18 @@ operand add_scatter(builder& into, const operand& base, const operand& indices,
   }
   stage& added = into.make<scatter_stage>(base.shape, operands, axis);
 
+  // From an axis of the updates to that of the domain.
   const auto moved = [&](int own) {
     return own < axis                    ? own
            : own < axis + indices.rank() ? base.rank() + own - axis
                                          : own - indices.rank() + 1;
   };
-  for (const limit& given : updates.padding) {
-    const bool is_merged = given.axis - axis == count.rank() - 1 && count.rank() < indices.rank();
-    std::optional<limit> end =
-        stretched(given, {1, is_merged ? count.back() / updates.shape[given.axis] : 1});
-    if (!end || end->rising_run > 0) continue;
-    end->axis = moved(end->axis);
-    end->batch_axis = moved(end->batch_axis);
-    added.pad(*end);
+  for (limit end : updates.padding) {
+    // A stage's padding also tells what it leaves unread, but this one copies all of its base.
+    if (end.rising_run > 0 || into[base.value].from != origin::input) continue;
+    end.axis = moved(end.axis);
+    end.batch_axis = moved(end.batch_axis);
+    added.pad(end);
   }
   const operand whole = into.whole(base.value);
   added.inputs[0].is_updated =

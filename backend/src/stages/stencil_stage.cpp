@@ -1,5 +1,5 @@
-// The stage of pooling and depthwise convolution. It reads the image where it lies: each tile is
-// cut into blocks of windows that lose the same taps to the border.
+// The stage of pooling and depthwise convolution. It reads the image where it lies, unless its
+// border is wide: each tile is cut into blocks of windows that lose the same taps to the border.
 #include "kernels/window/stencil.hpp"
 #include "stages/window_stage.hpp"
 #include "support/machine.hpp"
@@ -21,6 +21,10 @@ constexpr index_t least_rows = 8;
 
 // So many windows of a row in the padding cost more than copying it.
 constexpr index_t least_wide_border = 4;
+constexpr index_t widest_border = 1 << 14;  // A tile must hold several times as much
+
+// So many neighbouring windows lose the same taps if those lie this many strides apart.
+constexpr index_t least_dilation_for_blocks = 16;
 
 class stencil_stage final : public window_stage {
  public:
@@ -154,11 +158,14 @@ void include_wide_border(builder& into, operand& volumes, window_grid& grid, win
   window_axis& along = grid.axes.back();
   const index_t after =
       std::max<index_t>(along.position(along.windows - 1, along.taps - 1) + 1 - along.extent, 0);
-  const bool counts_alike =
-      rule != window_rule::mean && (rule != window_rule::padded_mean || after <= along.after);
-  if (!counts_alike || (grid.channels_last && volumes.shape.back() >= least_channels) ||
-      along.before + after < least_wide_border * along.stride ||
-      std::max(along.before, after) > along.span())
+  // A mean would count the laid-out padding, and a window's overhang beyond it.
+  if (rule == window_rule::mean || (rule == window_rule::padded_mean && after > along.after))
+    return;
+  const bool runs_along_width = !grid.channels_last || volumes.shape.back() < least_channels;
+  const bool has_short_blocks = along.dilation < least_dilation_for_blocks * along.stride;
+  const index_t border = along.before + after;
+  if (!runs_along_width || !has_short_blocks || border < least_wide_border * along.stride ||
+      border > 2 * along.span() || border > widest_border)
     return;
   const double lowest = -std::numeric_limits<double>::infinity();
   const operand fill =
@@ -166,13 +173,13 @@ void include_wide_border(builder& into, operand& volumes, window_grid& grid, win
           ? add_conversion(into, add_scalar(into, dtype::float64, &lowest), volumes.type)
           : zeros_of(into, volumes.type, {});
   const operand image = with_axis_moved(volumes, width + 1, 1);
-  const auto border = [&](index_t count) {
+  const auto filled = [&](index_t count) {
     dims shape = image.shape;
     shape.back() = count;
     return broadcast(fill, shape);
   };
   volumes = moved_last(
-      add_concat(into, std::array{border(along.before), image, border(after)}, width + 1), 1);
+      add_concat(into, std::array{filled(along.before), image, filled(after)}, width + 1), 1);
   along.extent += std::exchange(along.before, 0) + after;
   along.after = 0;
 }

@@ -55,7 +55,8 @@ class top_k_stage final : public stage {
       : stage(arena, terms.name, x.shape),
         kernels_(select_kernels_for(target, x.type)),
         worst_(worst_of(x.type, terms.order, cell < domain[terms.axis])),
-        terms_(terms) {
+        terms_(terms),
+        cell_(std::max<index_t>(cell, 1)) {
     const int axis = terms.axis;
     inputs.emplace_back(x);
     per_axis<axis_map> map = identity_map(domain);
@@ -64,14 +65,14 @@ class top_k_stage final : public stage {
     outputs.resize(2);
     for (port& output : outputs) output.map = map;
     prefer_rows_of(picked(x, x.rank() - 1, 0).shape);
-    wishes.granule[axis] = std::max<index_t>(cell, 1);
+    wishes.granule[axis] = cell_;
     wishes.granule.back() = std::max<index_t>(domain.back(), 1);
     const index_t room = candidates_for(domain.back(), cell);
     needs.workspace = band_bytes + room * index_t{sizeof(candidate)};
     const double cycles_per_candidate = domain.back() == 1 ? 1 : 100;
-    cost.cycles = (0.25 + cycles_per_candidate * static_cast<double>(room) /
-                              static_cast<double>(wishes.granule[axis])) /
-                  static_cast<double>(wishes.granule.back());
+    cost.cycles =
+        (0.25 + cycles_per_candidate * static_cast<double>(room) / static_cast<double>(cell_)) /
+        static_cast<double>(wishes.granule.back());
   }
 
   void read_positions(const operand& positions) {
@@ -86,9 +87,9 @@ class top_k_stage final : public stage {
   void run(const task& work) const override {
     const int axis = terms_.axis;
     task cell = work;
-    for (index_t done = 0; done < work.extent[axis]; done += wishes.granule[axis]) {
+    for (index_t done = 0; done < work.extent[axis]; done += cell_) {
       cell.first[axis] = work.first[axis] + done;
-      cell.live[axis] = std::clamp<index_t>(work.live[axis] - done, 0, wishes.granule[axis]);
+      cell.live[axis] = std::clamp<index_t>(work.live[axis] - done, 0, cell_);
       run_cell(cell);
     }
   }
@@ -172,6 +173,7 @@ class top_k_stage final : public stage {
   select_kernels kernels_;
   std::uint64_t worst_;
   search terms_;
+  index_t cell_;
   bool has_positions_ = false;
 };
 
@@ -190,9 +192,10 @@ std::array<operand, 2> add_search(builder& into, padded_operand x, const operand
   for (const limit& padding : x.padding) added.pad(padding);
   added.outputs[1].value = into.add_computed(x.type, shape);
   const operand positions = into.add(added, dtype::int64, shape);
-  static_cast<operand&>(x) = into.whole(into[positions.value].producer->outputs[1].value);
-  if (has_cells) return add_search(into, x, &positions, terms, k);
-  return {x, positions};
+  padded_operand values = into.whole(into[positions.value].producer->outputs[1].value);
+  if (!has_cells) return {values, positions};
+  values.padding = x.padding;
+  return add_search(into, values, &positions, terms, k);
 }
 
 }  // namespace

@@ -4,13 +4,16 @@
 namespace weft::detail {
 
 window_run run_from(const window_axis& along, index_t first, index_t end) {
-  window_run found{first, 1, along.taps_before(first, 0)};
-  found.taps = along.taps_before(first, along.extent) - found.first_tap;
-  found.padded_taps = along.taps_before(first, along.extent + along.after);
-  if (found.taps == along.taps) {
-    const index_t room = along.extent - along.span() - along.position(first, 0);
-    found.count = std::min(ceil_div(room + 1, along.stride), end - first);
-  }
+  // How many taps of the first window lie before `edge`. The run ends when one of them passes it.
+  const auto taps_before = [&](index_t edge) {
+    const index_t taps = along.taps_before(first, edge);
+    if (taps > 0) end = std::min(end, along.windows_before(taps - 1, edge));
+    return taps;
+  };
+  window_run found{first, 0, taps_before(0)};
+  found.taps = taps_before(along.extent) - found.first_tap;
+  found.padded_taps = taps_before(along.extent + along.after);
+  found.count = end - first;
   return found;
 }
 

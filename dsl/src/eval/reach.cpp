@@ -13,12 +13,14 @@ bool has_padding(const arrival& g) {
   return volume(value.shape) > 0 && (g.has_lost_padding || value.padding.rank() > 0);
 }
 
-/// A number for each line of `g` along `axis`, which is 0 if the whole line is.
-operand any_along(builder& into, const padded_operand& g, int axis) {
+/// A number for each line of `g` along `axis`, or each run of `width` in it, which is 0 if all of
+/// that is.
+operand any_along(builder& into, const padded_operand& g, int axis,
+                  index_t width = grouping::whole) {
   padded_operand marks = g;
   static_cast<operand&>(marks) = magnitudes(into, g);
   grouping lines{dims(g.rank(), 1)};
-  lines.widths[axis] = grouping::whole;
+  lines.widths[axis] = width;
   return add_statistic(into, marks, lines, statistic_for(target_of(into), summary::sum, g.type));
 }
 
@@ -56,12 +58,15 @@ reaches reaches_of(builder& into, const gemm2_op& op, const arrival& g, const op
   return {of_a, side(rows, op.parameters.transpose_b)};
 }
 
-/// A pixel reaches the results whose windows cover it.
+/// A pixel reaches the results of its group whose windows cover it.
 reaches reaches_of(builder& into, const conv_op& op, const arrival& g, const operand& x,
                    const operand& w) {
   if (!has_padding(g) || volume(x.shape) == 0) return {};
   window_grid grid = op.grid_for(x.shape, w.shape);
-  const operand results = any_along(into, g.gradient.value, channel_axis_of(grid));
+  const int channels = channel_axis_of(grid);
+  const index_t groups = op.parameters.groups;
+  const operand results = any_along(into, g.gradient.value, channels,
+                                    groups > 1 ? w.shape[0] / groups : grouping::whole);
   std::vector<placement> places;
   for (const index_t extent : results.shape) places.push_back({extent, extent});
   auto place = places.begin() + (grid.channels_last ? 1 : 2);
@@ -72,8 +77,9 @@ reaches reaches_of(builder& into, const conv_op& op, const arrival& g, const ope
              .taps = along.taps,
              .dilation = along.dilation};
   }
-  return {
-      add_pooling(into, add_placement(into, results, places, false), grid, window_rule::maximum)};
+  const operand reach =
+      add_pooling(into, add_placement(into, results, places, false), grid, window_rule::maximum);
+  return {groups > 1 ? spread(reach, channels, w.shape[1]) : reach};
 }
 
 reaches reaches_of(builder& into, const cumprod_op& op, const arrival& g, const operand&) {

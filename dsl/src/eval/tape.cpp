@@ -6,9 +6,10 @@
 #include "ir/limits.hpp"
 #include "support/overlap.hpp"
 
+#include <weft/ops/product/gemm2.hpp>
+
 #include <deque>
 #include <map>
-#include <set>
 
 namespace weft::detail {
 namespace {
@@ -24,7 +25,7 @@ struct entry : taped {
 struct flow {
   bool is_read = false;
   const taped* gradient = nullptr;
-  std::set<value_id> lengths = {};  ///< All that have bounded it on the way
+  bool has_lost_padding = false;  ///< As in an `arrival`
 };
 
 struct tape {
@@ -71,14 +72,21 @@ const taped* accumulated(builder& into, const taped* a, const taped& b) {
                       std::array{dependence{a, pass}, dependence{&b, pass}});
 }
 
-/// The lengths that bound `g`. A diagonal does not count, since it leaves no whole line out, nor a
-/// stretched limit, which may leave some in.
-std::set<value_id> lengths_of(const taped& g) {
-  std::set<value_id> lengths;
-  for (const limit& end : g.value.padding) {
-    if (end.rising_run == 0 && is_plain(end)) lengths.insert(end.lengths);
-  }
-  return lengths;
+/// How many limits of `g` follow these lengths exactly. A diagonal does not count, since it leaves
+/// no whole line out, nor a stretched limit, which may leave some in.
+std::ptrdiff_t limits_by(const taped& g, value_id lengths) {
+  return std::ranges::count_if(g.value.padding, [&](const limit& end) {
+    return end.lengths == lengths && end.rising_run == 0 && is_plain(end);
+  });
+}
+
+/// Whether some padding of `before` may be mere zeros in `after`. Where one axis of two is summed
+/// away, as in a product, its padding leaves none.
+bool loses_padding(const taped& before, const taped& after, bool sums_an_axis = false) {
+  return std::ranges::any_of(before.value.padding, [&](const limit& end) {
+    const std::ptrdiff_t had = limits_by(before, end.lengths);
+    return limits_by(after, end.lengths) < (sums_an_axis ? std::min<std::ptrdiff_t>(had, 1) : had);
+  });
 }
 
 /// Works out what flows from one result, on demand and once for each value.
@@ -121,14 +129,16 @@ class sweep {
       const dependence& use = reader->inputs[which];
       total.is_read = total.is_read || later.is_read;
       if (later.gradient == nullptr || use.pull == nullptr) continue;
-      const arrival g{*later.gradient, later.lengths != lengths_of(*later.gradient)};
-      const taped* const share = use.pull(into_, use, *reader, g);
+      const taped* const share =
+          use.pull(into_, use, *reader, {*later.gradient, later.has_lost_padding});
       if (share == nullptr) continue;
       check_broadcasts(use.who, share->value.shape, value.value.shape);
-      total.lengths.insert(later.lengths.begin(), later.lengths.end());
-      total.lengths.merge(lengths_of(*share));
-      total.gradient =
-          accumulated(into_, total.gradient, as_gradient_of(into_, *share, value.value));
+      const taped* const earlier = total.gradient;
+      total.gradient = accumulated(into_, earlier, as_gradient_of(into_, *share, value.value));
+      total.has_lost_padding = total.has_lost_padding || later.has_lost_padding ||
+                               loses_padding(*later.gradient, *share, use.who == gemm2_op::name) ||
+                               loses_padding(*share, *total.gradient) ||
+                               (earlier != nullptr && loses_padding(*earlier, *total.gradient));
     }
     return total;
   }

@@ -42,7 +42,10 @@ window_grid checked_grid(std::string_view who, shape_span images, const window_t
              .after = number("padding_end", or_else(terms.padding_end, terms.padding), 0)};
     const index_t padded = along.before + along.extent + along.after;
     const index_t room = padded - along.span() + (terms.ceil_mode ? along.stride - 1 : 0);
-    if (room < 0 || along.extent == 0) {
+    if (along.extent == 0)
+      fail(who, "spatial axis ", axis, " of shape ", images,
+           " is empty; only the batch and the channels may be");
+    if (room < 0) {
       fail(who, "a window that spans ", along.span(), " does not fit spatial axis ", axis,
            " of shape ", images, ", which is ", padded, " with its padding");
     }

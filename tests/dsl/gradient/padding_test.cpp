@@ -58,6 +58,22 @@ TEST_CASE_METHOD(padded_layer, "causal attention needs no mask but the last to k
   check_gradients(masked(attend(attend(hidden()))), w);
 }
 
+TEST_CASE_METHOD(padded_layer, "padding that was lost stays lost when its lengths come again") {
+  auto keys = reals({3, 5, 4}, 3);
+  const auto scores = sequence_mask(gemm2(x, keys, {.transpose_b = true}), lengths, {.axis = 2});
+  const auto merged = reshape(reshape(scores, {15, 5}), scores.shape());
+  check_gradients(masked(merged), keys);
+  check_gradients(masked(sequence_mask(merged, lengths, {.axis = 2})), keys);
+  const auto sums = conv(hidden(), reals({2, 4, 2}, 4), {.axis = -1});
+  check_gradients(masked(pad(sums, 1, 1, 0)), w);
+}
+
+TEST_CASE_METHOD(padded_layer, "NaN in masked channels stays out of a depthwise conv") {
+  auto filters = reals({10, 1, 2}, 3);
+  lengths = lengths * 2;
+  check_gradients(masked(conv(x, filters, {.groups = 5})), filters);
+}
+
 TEST_CASE_METHOD(padded_layer, "NaN that the result depends on does reach a gradient") {
   x(0, 1, 2) = NAN;
   const auto y = masked(slice(hidden(), 1, 0, 4));

@@ -54,6 +54,12 @@ TEST_CASE_METHOD(first_layer, "padding passes through indexing on other axes") {
   check_rows(masked(take_along_axis(hidden(), chosen, {.axis = 2}), lengths), 12);
 }
 
+TEST_CASE_METHOD(first_layer, "top_k skips padding, whichever of its results is read") {
+  const auto y = masked(top_k(hidden(), 2).values, lengths);
+  CHECK(explain(y).gemm_flops == 12 * 2 * w.size());
+  check_rows(y, 2 * 12);
+}
+
 TEST_CASE_METHOD(first_layer, "gradients with unlike padding add up to the longer") {
   const auto h = hidden();
   check_rows(masked(h, lengths) + masked(h, tensor<int, 1>({3}, {1, 2, 5})), 15);

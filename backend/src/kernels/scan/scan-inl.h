@@ -39,24 +39,22 @@ HWY_INLINE void scan_columns(D d, const scan_block& part, index_t column, index_
   [&](auto... running) HWY_ATTR {
     for (index_t step = top; step < bottom; ++step)
       (scan_step<Rule, T>(d, part, step, column + K * lanes_of(d), running), ...);
-    (hn::StoreU(running, d, carried + K * lanes_of(d)), ...);
+    if (part.planes.count == 1) (hn::StoreU(running, d, carried + K * lanes_of(d)), ...);
   }(hn::LoadU(d, carried + K * lanes_of(d))...);
 }
 
 template <scan_rule Rule, class T>
-void scan(const scan_block& given) {
+HWY_INLINE void scan_plane(const scan_block& part) {
   // Wide rows are taken a few at a time, which the prefetcher can follow.
   constexpr index_t band_steps = 8, size = sizeof(T);
-  const scan_block part = given;
   const hn::ScalableTag<total_t<T>> d;
   const index_t lanes = lanes_of(d);
   const bool is_contiguous =
       part.x.column_stride == size && part.out.column_stride == size &&
       (part.factors.column_stride == size || part.factors.column_stride == 0);
   const index_t side_by_side = is_contiguous ? part.columns : 0;
-  const index_t band =
-      part.columns == 1 || side_by_side == 4 * lanes || part.steps <= 2 * band_steps ? part.steps
-                                                                                     : band_steps;
+  const bool is_one_band = part.columns == 1 || side_by_side == 4 * lanes || part.planes.count > 1;
+  const index_t band = is_one_band ? part.steps : band_steps;
   for (index_t top = 0; top < part.steps; top += band) {
     const index_t bottom = std::min(top + band, part.steps);
     index_t column = 0;
@@ -69,6 +67,18 @@ void scan(const scan_block& given) {
       scan_columns<Rule, T, 0>(pair, part, column, top, bottom);
     for (; column < part.columns; ++column)
       scan_columns<Rule, T, 0>(hn::CappedTag<total_t<T>, 1>{}, part, column, top, bottom);
+  }
+}
+
+template <scan_rule Rule, class T>
+void scan(const scan_block& given) {
+  scan_block part = given;
+  for (index_t plane = 1;; ++plane) {
+    scan_plane<Rule, T>(part);
+    if (plane == part.planes.count) return;
+    part.x.data += part.planes.x;
+    part.factors.data += part.planes.factors;
+    part.out.data += part.planes.out;
   }
 }
 

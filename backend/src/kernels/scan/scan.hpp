@@ -8,6 +8,14 @@
 
 namespace weft::detail {
 
+/// Repeats a scan, each time so many bytes further on in each array.
+struct scan_planes {
+  index_t count = 1;
+  index_t x = 0;
+  index_t factors = 0;
+  index_t out = 0;
+};
+
 /// Vectors are used if the columns of `x` and `out` are side by side, and those of `factors` too or
 /// all the same. `out` may be `x`.
 struct scan_block {
@@ -18,6 +26,8 @@ struct scan_block {
   index_t columns;
   std::byte* totals;  ///< Eight bytes for each column, which carry it from one call to the next
   bool exclusive;
+  /// If there are several, each starts from `totals`, which stay as they are.
+  scan_planes planes = {};
 };
 
 using scan_kernel = void (*)(const scan_block&);

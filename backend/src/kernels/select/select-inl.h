@@ -10,6 +10,7 @@
 #include "kernels/partial-inl.h"
 #include "kernels/select/select.hpp"
 
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -115,13 +116,30 @@ struct selector {
     return hn::GetLane(hn::MinOfLanes(whole, positions));
   }
 
+  /// The same for any row, one element at a time.
+  static HWY_INLINE index_t first_best(const block& row, index_t length) {
+    index_t best = 0;
+    T bar = at(row, 0);
+    for (index_t next = 1; next < length && (Order == ranking::smallest || !std::isnan(bar));
+         ++next) {
+      const T x = at(row, next);
+      const bool loses = Order == ranking::largest
+                             ? x <= bar
+                             : x >= bar || (Order == ranking::smallest && std::isnan(x));
+      if (!loses) best = next, bar = x;
+    }
+    return best;
+  }
+
   static void along(const selection wanted) {
-    const bool is_simple = wanted.k == 1 && wanted.x.column_stride == sizeof(T) &&
-                           std::in_range<rank_type>(wanted.length) &&
-                           wanted.length >= lanes_of(hn::ScalableTag<T>{});
+    const bool has_vectors = wanted.x.column_stride == sizeof(T) &&
+                             std::in_range<rank_type>(wanted.length) &&
+                             wanted.length >= lanes_of(hn::ScalableTag<T>{});
     for (index_t row = 0; row < wanted.rows; ++row) {
-      if (is_simple) {
-        write(wanted, row, 0, first_best(typed<T>(wanted.x.at(row, 0)), wanted.length));
+      if (const block own = wanted.x.at(row, 0); wanted.k == 1) {
+        write(wanted, row, 0,
+              has_vectors ? first_best(typed<T>(own), wanted.length)
+                          : first_best(own, wanted.length));
         continue;
       }
       search(wanted, wanted.x.at(row, 0));

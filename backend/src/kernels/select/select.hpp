@@ -20,7 +20,7 @@ constexpr index_t candidates_for(index_t k, index_t length) {
   return std::min(std::max<index_t>(2 * k, 32), length);
 }
 
-/// Moves the best `k` of `count` to the front, with the worst of them last.
+/// Moves the best `k` of `count` to the front, with the worst of them last, or all `in_order`.
 void keep_best(candidate* first, index_t k, index_t count, bool in_order);
 
 enum class ranking {

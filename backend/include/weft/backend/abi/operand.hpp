@@ -31,11 +31,13 @@ struct operand {
 };
 
 /// The first n > 0 indices on one axis go with the first `ceil(n / divisor) * multiplier + margin`
-/// on another.
+/// on another. None go with none, whatever the margin.
 struct stretch {
   index_t divisor = 1;
   index_t multiplier = 1;
   index_t margin = 0;
+
+  bool operator==(const stretch&) const = default;
 };
 
 /// Where padding starts on `axis`: at a length, stretched, with one length for each index on

@@ -196,20 +196,26 @@ auto scattered_like(const X& x, const auto& indices, const auto& g, int axis, bo
                       replacing(axis, indices.rank, 1));
 }
 
-/// The gradient by `x` of `take_along_axis(x, indices)`. A bad index stays bad.
+/// Each element's index on `axis`. It broadcasts with `x`.
 template <class X>
-auto scattered_along(const auto& g, const X& x, const auto& indices, int axis,
-                     bool checks = false) {
+auto indices_beside(const X& x, int axis) {
+  dims shape(X::rank, 1);
+  shape[axis] = x.shape().begin()[axis];
+  return weft::reshape(indices_along(x, axis), to_array<X::rank>(shape));
+}
+
+/// The gradient by `x` of `take_along_axis(x, indices)`, for int64 indices that are all good.
+template <class X>
+auto scattered_along(const auto& g, const X& x, const auto& indices, int axis) {
   dims strides = dense_strides(x.shape());
-  const index_t extent = x.shape().begin()[axis], stride = std::exchange(strides[axis], 0);
+  const index_t stride = std::exchange(strides[axis], 0);
   for (int each = 0; each < strides.rank(); ++each)
     strides[each] *= x.shape().begin()[each] == 1 ? 0 : 1;
   const auto rows =
       weft::generate<index_t>(g.shape(), position_among<X::rank>{to_array<X::rank>(strides)});
-  const auto chosen = weft::cast<index_t>(indices);
-  const auto positions = weft::where(chosen >= 0 && chosen < extent, rows + chosen * stride, -1);
-  const auto sums = make_node(scatter_add_op{{}, checks},
-                              weft::reshape(zeros_like(x), {volume(x.shape())}), positions, g);
+  const auto sums =
+      make_node(scatter_add_op{{}, false}, weft::reshape(zeros_like(x), {volume(x.shape())}),
+                rows + indices * stride, g);
   return known_like(weft::reshape(sums, x.shape()), g, same_axes.without(axis));
 }
 

@@ -92,9 +92,10 @@ struct take_along_axis_op {
   }
 
   WEFT_PER_BUILD auto vjp(const auto& g, const auto&, const auto& x, const auto& indices) const {
-    return std::tuple{
-        scattered_along(g, x, indices, detail::checked_axis(name, parameters.axis, x.rank), true),
-        no_gradient};
+    const int axis = detail::checked_axis(name, parameters.axis, x.rank);
+    // Looked up, the indices are checked as they are, before any work is done on them.
+    const auto checked = make_node(*this, indices_beside(x, axis), indices);
+    return std::tuple{scattered_along(g, x, checked, axis), no_gradient};
   }
 };
 
