@@ -299,7 +299,9 @@ footprint tile_footprint(const schedule& plan, std::span<const stage* const> mem
   footprint total;
   std::vector<index_t> changes(members.size() + 1);
   for (const visit& each : visits) {
-    if (each.first != each.last) {
+    // A result that nothing reads still takes a tile.
+    const value& held = (*plan.of)[each.home];
+    if (each.first != each.last || (held.from == origin::computed && held.readers.empty())) {
       total.kept += each.bytes;
       changes[each.first] += each.bytes;
       changes[each.last + 1] -= each.bytes;

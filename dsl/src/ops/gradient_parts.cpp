@@ -49,8 +49,7 @@ operand dilated(builder& into, const operand& x, int axis, index_t step) {
 /// A limit of a value of shape `from`, as one of a value of shape `to`, if it carries over.
 std::optional<limit> carried(limit end, const axis_moves& moves, const dims& from, const dims& to) {
   const auto stays = [&](int axis) {
-    return moves.to[axis] >= 0 && moves.by.begin()[axis].value_or(stretch{}) == stretch{} &&
-           from[axis] == to[moves.to[axis]];
+    return moves.to[axis] >= 0 && !moves.by.begin()[axis] && from[axis] == to[moves.to[axis]];
   };
   const int axis = end.axis, samples = end.batch_axis;
   if (samples >= 0 && (!stays(samples) || samples == moves.not_samples)) return std::nullopt;

@@ -36,6 +36,12 @@ TEST_CASE_METHOD(images, "pooling has gradients") {
   check_gradients(masked(max_pool(x, p) + average_pool(x, p)), x);
 }
 
+TEST_CASE("windows that slide across the samples end their padding") {
+  auto x = reals({3, 3, 2}, 1);
+  const auto y = conv(tanh(x), reals({2, 2, 2}, 2), {.padding = 1, .padding_end = 0, .axis = -1});
+  check_gradients(sequence_mask(y, tensor<int, 1>({3}, {1, 3, 1})), x);
+}
+
 TEST_CASE("the gradient by filters adds up many bands, channels and filters") {
   const auto [length, channels, filters, groups] =
       GENERATE(std::array{600, 13, 70, 1}, std::array{40, 37, 37, 37});

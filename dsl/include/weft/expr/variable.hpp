@@ -86,7 +86,7 @@ struct axis_moves {
     return moves;
   }
 
-  /// An axis may change its extent only so. It then holds no samples.
+  /// An axis may change its extent only so. Its indices may then mix, so it cannot hold samples.
   constexpr axis_moves stretching(int axis, const stretch& how) const {
     axis_moves moves = *this;
     moves.by.begin()[axis] = how;

@@ -36,8 +36,6 @@ struct stretch {
   index_t divisor = 1;
   index_t multiplier = 1;
   index_t margin = 0;
-
-  bool operator==(const stretch&) const = default;
 };
 
 /// Where padding starts on `axis`: at a length, stretched, with one length for each index on
