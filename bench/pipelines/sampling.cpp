@@ -16,8 +16,11 @@ job choose(best_of_rows& p, const weft::options& options) {
 job scatter(scattered_rows& p, const weft::options& options) {
   const auto table = weft::view(p.table.data(), {p.sizes.entries, p.sizes.width});
   const auto updates = weft::view(p.updates.data(), {p.sizes.rows, p.sizes.width});
-  return planned(weft::prepare(
+  job adding = planned(weft::prepare(
       options, weft::into(table, weft::scatter_add(table, flat(p.indices), updates))));
+  // The roofline reads that much new memory, but the rows that are written have just been read.
+  adding.work.bytes -= static_cast<double>(updates.size()) * sizeof(float);
+  return adding;
 }
 
 job roll_out(rollouts& p, const weft::options& options) {

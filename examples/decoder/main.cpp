@@ -15,8 +15,8 @@ namespace {
 
 using weft::index_t;
 
-// A longer prompt is read in pieces, which bounds the memory for its activations.
-constexpr index_t most_tokens_at_once = 256;
+/// A long prompt is read in pieces, which keeps its activations small beside the weights.
+constexpr index_t tokens_at_once(int bits) { return bits == 16 ? 512 : 256; }
 
 struct request {
   std::string weights, logits_out, dot_out;
@@ -36,10 +36,11 @@ double speed_of(const auto& work) {
 
 index_t read_prompt(decoder::model& model, const request& asked) {
   const index_t length = std::ssize(asked.prompt), vocabulary = model.embeddings.shape()[1];
+  const index_t piece = tokens_at_once(asked.setup.bits);
   const bool keeps_logits = !asked.logits_out.empty();
   weft::tensor<float, 2> all({keeps_logits ? length : 0, vocabulary});
-  for (index_t done = 0; done < length; done += most_tokens_at_once) {
-    weft::tensor<index_t, 1> ids({std::min(most_tokens_at_once, length - done)});
+  for (index_t done = 0; done < length; done += piece) {
+    weft::tensor<index_t, 1> ids({std::min(piece, length - done)});
     std::copy_n(asked.prompt.begin() + done, ids.size(), ids.begin());
     weft::tensor<float, 2> logits({keeps_logits ? ids.size() : 1, vocabulary});
     model.prepare(asked.options, ids, logits).run();

@@ -118,13 +118,17 @@ model::model(registers checkpoint, const settings& chosen)
     layers.push_back({scale("input"), scale("post_attention"), matrix("self_attn.q"),
                       matrix("self_attn.k"), matrix("self_attn.v"), matrix("self_attn.o"),
                       matrix("mlp.gate"), matrix("mlp.up"), matrix("mlp.down")});
-    if (setup.head_width % 2 != 0 || layers.back().key.shape()[1] % setup.head_width != 0)
-      throw std::invalid_argument("the head width must be even, and divide that of the keys");
-    const index_t groups = layers.back().key.shape()[1] / setup.head_width;
-    layers.back().keys = tensor<float, 4>({groups, 1, setup.head_width, setup.capacity});
-    layers.back().values = tensor<float, 4>({groups, 1, setup.capacity, setup.head_width});
     prefix = "model.layers." + std::to_string(layers.size()) + '.';
   } while (checkpoint.contains(prefix + "input_layernorm.weight"));
+
+  checkpoint = {};  // The caches can then take the place of its last pages.
+  for (layer& each : layers) {
+    if (setup.head_width % 2 != 0 || each.key.shape()[1] % setup.head_width != 0)
+      throw std::invalid_argument("the head width must be even, and divide that of the keys");
+    const index_t groups = each.key.shape()[1] / setup.head_width;
+    each.keys = tensor<float, 4>({groups, 1, setup.head_width, setup.capacity});
+    each.values = tensor<float, 4>({groups, 1, setup.capacity, setup.head_width});
+  }
 }
 
 }  // namespace decoder

@@ -17,8 +17,11 @@ bool has_padding(const arrival& g) {
 /// that is.
 operand any_along(builder& into, const padded_operand& g, int axis,
                   index_t width = grouping::whole) {
-  padded_operand marks = g;
-  static_cast<operand&>(marks) = magnitudes(into, g);
+  padded_operand marks = magnitudes(into, g);
+  // Other padding would cut the lines into pieces, which costs more than reading its zeros.
+  for (const limit& end : g.padding) {
+    if (end.rising_run == 0 && end.batch_axis != axis) marks.padding.push_back(end);
+  }
   grouping lines{dims(g.rank(), 1)};
   lines.widths[axis] = width;
   return add_statistic(into, marks, lines, statistic_for(target_of(into), summary::sum, g.type));

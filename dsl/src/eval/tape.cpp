@@ -80,12 +80,20 @@ std::ptrdiff_t limits_by(const taped& g, value_id lengths) {
   });
 }
 
-/// Whether some padding of `before` may be mere zeros in `after`. Where one axis of two is summed
-/// away, as in a product, its padding leaves none.
-bool loses_padding(const taped& before, const taped& after, bool sums_an_axis = false) {
+/// Whether some padding of `before` may be mere zeros in `after`.
+bool loses_padding(const taped& before, const taped& after) {
   return std::ranges::any_of(before.value.padding, [&](const limit& end) {
-    const std::ptrdiff_t had = limits_by(before, end.lengths);
-    return limits_by(after, end.lengths) < (sums_an_axis ? std::min<std::ptrdiff_t>(had, 1) : had);
+    return limits_by(after, end.lengths) < limits_by(before, end.lengths);
+  });
+}
+
+/// The same for a rule. What its operand had going forward is given back by that operand's
+/// `ragged`, and where a product sums one padded axis of two away, no zeros are left of it.
+bool rule_loses_padding(const dependence& use, const taped& g, const taped& share) {
+  return std::ranges::any_of(g.value.padding, [&](const limit& end) {
+    const std::ptrdiff_t had = limits_by(g, end.lengths);
+    const std::ptrdiff_t kept = limits_by(share, end.lengths) + limits_by(*use.input, end.lengths);
+    return kept < had && (kept == 0 || use.who != gemm2_op::name);
   });
 }
 
@@ -136,7 +144,7 @@ class sweep {
       const taped* const earlier = total.gradient;
       total.gradient = accumulated(into_, earlier, as_gradient_of(into_, *share, value.value));
       total.has_lost_padding = total.has_lost_padding || later.has_lost_padding ||
-                               loses_padding(*later.gradient, *share, use.who == gemm2_op::name) ||
+                               rule_loses_padding(use, *later.gradient, *share) ||
                                loses_padding(*share, *total.gradient) ||
                                (earlier != nullptr && loses_padding(*earlier, *total.gradient));
     }

@@ -65,6 +65,13 @@ TEST_CASE_METHOD(first_layer, "gradients with unlike padding add up to the longe
   check_rows(masked(h, lengths) + masked(h, tensor<int, 1>({3}, {1, 2, 5})), 15);
 }
 
+TEST_CASE_METHOD(first_layer, "attention loses no padding, so nothing is searched for NaN") {
+  const auto scores = gemm2(x, x, {.transpose_b = true});
+  const auto y = gemm2(softmax(causal(ragged(scores, lengths, 2))), ragged(x, lengths, 1));
+  for (const auto& pass : explain(grad(sum(masked(y, lengths)), x)).passes)
+    CHECK(std::ranges::count(pass.stages, "screen", &explanation::stage::name) == 0);
+}
+
 TEST_CASE("the gradient of an embedding takes only live rows") {
   auto table = reals({6, 3}, 1);
   const tensor<int, 3> ids({3, 3, 2}, {0, 1, 2, 3, 4, 5, 5, 5, 1, 0, 2, 2, 3, 1, 4, 0, 0, 5});
