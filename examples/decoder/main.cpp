@@ -16,7 +16,7 @@ namespace {
 using weft::index_t;
 
 /// A long prompt is read in pieces, which keeps its activations small beside the weights.
-constexpr index_t tokens_at_once(int bits) { return bits == 16 ? 512 : 256; }
+constexpr index_t tokens_at_once(int bits) { return index_t{32} * bits; }
 
 struct request {
   std::string weights, logits_out, dot_out;
@@ -39,12 +39,16 @@ index_t read_prompt(decoder::model& model, const request& asked) {
   const index_t piece = tokens_at_once(asked.setup.bits);
   const bool keeps_logits = !asked.logits_out.empty();
   weft::tensor<float, 2> all({keeps_logits ? length : 0, vocabulary});
-  for (index_t done = 0; done < length; done += piece) {
+  for (index_t done = 0; done < length;) {
+    // One plan reads all the whole pieces, and another what is left.
     weft::tensor<index_t, 1> ids({std::min(piece, length - done)});
-    std::copy_n(asked.prompt.begin() + done, ids.size(), ids.begin());
     weft::tensor<float, 2> logits({keeps_logits ? ids.size() : 1, vocabulary});
-    model.prepare(asked.options, ids, logits).run();
-    if (keeps_logits) std::ranges::copy(logits, &all(done, 0));
+    const weft::plan read = model.prepare(asked.options, ids, logits);
+    for (; done + ids.size() <= length; done += ids.size()) {
+      std::copy_n(asked.prompt.begin() + done, ids.size(), ids.begin());
+      read.run();
+      if (keeps_logits) std::ranges::copy(logits, &all(done, 0));
+    }
   }
   if (keeps_logits) weft::save_npy(asked.logits_out, all);
   return length;

@@ -35,15 +35,16 @@ bool slides(const port& through, int axis) {
 }  // namespace
 
 builder::builder(std::pmr::memory_resource* arena, target_id target, purpose intent)
-    : use(intent),
-      sinks(arena),
-      stored(arena),
+    : drafts_(intent == purpose::run_once ? arena : &own_drafts_),
+      use(intent),
+      sinks(drafts_),
+      stored(drafts_),
       graph_(arena, target),
-      stages_(arena),
-      shareable_(arena),
-      inputs_(arena),
-      scalars_(arena),
-      lowered_(arena) {
+      stages_(drafts_),
+      shareable_(drafts_),
+      inputs_(drafts_),
+      scalars_(drafts_),
+      lowered_(drafts_) {
   graph_.values.reserve(typical_count);
   graph_.inputs.reserve(typical_count);
   graph_.owners.reserve(typical_count);
@@ -189,6 +190,8 @@ target_id target_of(const builder& into) { return into.so_far().target; }
 
 std::pmr::polymorphic_allocator<> arena_of(builder& into) { return into.so_far().arena(); }
 
+std::pmr::polymorphic_allocator<> drafts_of(builder& into) { return into.drafts_; }
+
 void keep_alive(builder& into, const std::shared_ptr<const void>& owner) {
   into.graph_.owners.push_back(owner);
 }
@@ -242,7 +245,7 @@ operand settle(builder& into, const operand& x) {
 
 operand add_constant(builder& into, operand x) {
   // A stack of its own, since a chain of stages may be longer than the thread's allows.
-  std::pmr::vector<value_id> promised({x.value}, arena_of(into));
+  std::pmr::vector<value_id> promised({x.value}, drafts_of(into));
   while (!promised.empty()) {
     value& next = into[promised.back()];
     promised.pop_back();

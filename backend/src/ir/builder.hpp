@@ -12,6 +12,11 @@ namespace weft::detail {
 struct placed_values;
 
 class builder {
+  // Holds what only the building needs. A graph that runs once uses its own arena instead, which
+  // starts on the stack.
+  std::pmr::monotonic_buffer_resource own_drafts_;
+  std::pmr::memory_resource* drafts_;
+
  public:
   builder(std::pmr::memory_resource* arena, target_id target, purpose intent);
 
@@ -69,6 +74,7 @@ class builder {
   hashed<const loop_result*> stored;  ///< What the loops so far store
 
  private:
+  friend std::pmr::polymorphic_allocator<> drafts_of(builder&);
   friend const operand* recall(const builder&, const void*);
   friend void remember(builder&, const std::shared_ptr<const void>&, const operand&);
   friend void keep_alive(builder&, const std::shared_ptr<const void>&);

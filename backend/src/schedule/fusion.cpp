@@ -96,6 +96,8 @@ class fuser {
   }
 
   void finish() {
+    const auto is_pass = [](const draft& each) { return !each.members.empty(); };
+    plan_.passes.reserve(static_cast<std::size_t>(std::ranges::count_if(drafts_, is_pass)));
     for (const bool early : {true, false}) {
       for (const stage* each : graph_.stages) {
         if (plan_[*each].early == early) emit(draft_of(each));

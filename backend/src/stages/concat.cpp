@@ -65,7 +65,7 @@ operand add_concat(builder& into, std::span<const operand> parts, int axis) {
   dims shape = parts[0].shape;
   shape[axis] = 0;
   for (const operand& part : parts) shape[axis] += part.shape[axis];
-  std::pmr::vector<operand> pieces(arena_of(into));
+  std::pmr::vector<operand> pieces(drafts_of(into));
   pieces.reserve(parts.size());
   for (const operand& part : parts) {
     const auto* inner = dynamic_cast<const concat_stage*>(into[part.value].producer);

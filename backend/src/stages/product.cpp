@@ -59,7 +59,7 @@ operand add_product(builder& into, const padded_operand& a, const padded_operand
   if (std::ranges::count(b.padding, n, &limit::batch_axis) > 0) right.constant = false;
 
   product_terms terms{alpha, allowed, left.shape[k] == 0, right.constant};
-  std::pmr::vector<limit> padding(arena_of(into));
+  std::pmr::vector<limit> padding(drafts_of(into));
   if (terms.is_empty) {
     left.shape[k] = right.shape[k] = 1;
   } else {

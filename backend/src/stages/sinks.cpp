@@ -20,7 +20,7 @@ struct region {
 /// Sweeps up the addresses, and returns each sink's number with each input that it overwrites.
 /// Throws if destinations overlap.
 std::pmr::vector<std::pair<int, value_id>> find_overlaps(builder& into) {
-  const auto arena = arena_of(into);
+  const auto arena = drafts_of(into);
   const auto memory_of = [&](int number) -> const array_ref& {
     return number < 0 ? into.sinks.begin()[~number].destination : into[number].memory;
   };
@@ -111,14 +111,14 @@ void add_sink(builder& into, const operand& destination, const operand& source) 
 void add_sink_at(builder& into, const operand& destination, int axis, const operand& position,
                  const operand& source) {
   check_is_memory(into, destination);
-  const auto* slice = arena_of(into).new_object<placed_values>(
+  const auto* slice = drafts_of(into).new_object<placed_values>(
       place_in(into, "slice_at", destination, axis, position, source));
   into.sinks.push_back({into.memory_of(destination), slice->values, slice});
 }
 
 void add_sink_stages(builder& into) {
   const auto overlaps = find_overlaps(into);
-  std::pmr::vector<bool> is_written(into.so_far().values.size(), false, arena_of(into));
+  std::pmr::vector<bool> is_written(into.so_far().values.size(), false, drafts_of(into));
   for (const auto& [sink, input] : overlaps) {
     is_written.begin()[input] = true;
     if (into.use != purpose::run_often || !into[input].is_constant) continue;
@@ -131,7 +131,7 @@ void add_sink_stages(builder& into) {
     if (is_written.begin()[source.value])
       source = into.add(make_copy(into, "copy", source, source.type), source.type, source.shape);
   }
-  std::pmr::vector<value_id> destinations(arena_of(into));
+  std::pmr::vector<value_id> destinations(drafts_of(into));
   for (const auto& [destination, source, slice] : into.sinks) {
     stage& sink = slice != nullptr ? make_update(into, "into", destination.shape, *slice)
                                    : make_copy(into, "into", source, destination.type);

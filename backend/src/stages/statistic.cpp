@@ -66,7 +66,7 @@ operand add_total(builder& into, std::span<const operand> arrays, summary kind,
     const operand none = with_axis(add_scalar(into, dtype::float64, &unread), 0, 0);
     return picked(add_statistic(into, none, {dims(1, grouping::whole)}, merging), 0, 0);
   }
-  std::pmr::vector<operand> parts(arena_of(into));
+  std::pmr::vector<operand> parts(drafts_of(into));
   parts.reserve(arrays.size());
   for (const operand& array : arrays) {
     const statistic own = what(target_of(into), kind, array.type, 0);

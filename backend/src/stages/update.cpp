@@ -13,6 +13,7 @@ class update_stage final : public stage {
   update_stage(std::pmr::memory_resource* arena, std::string_view title, const dims& shape,
                const placed_values& slice)
       : stage(arena, title, shape), axis_(slice.axis), count_(slice.values.shape[axis_]) {
+    inputs.reserve(3);
     inputs.emplace_back(slice.values).opaque_axes = 1U << axis_;
     inputs.emplace_back(broadcast(slice.start, domain));
     outputs.emplace_back().map = identity_map(domain);

@@ -91,7 +91,7 @@ void add_joint_loop(builder& into, const Members&... members) {
   if (((members.operand_tree().shape() != shape) || ...)) return;
 
   input_lowerer inputs(into, patterns::size.inputs);
-  const std::span results(arena_of(into).allocate_object<loop_result>(sizeof...(Members)),
+  const std::span results(drafts_of(into).allocate_object<loop_result>(sizeof...(Members)),
                           sizeof...(Members));
   loop_result* next = results.data();
   (inputs.describe<region<typename Members::operand_type>>(members.operand_tree(), next++), ...);

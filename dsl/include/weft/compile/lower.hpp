@@ -78,13 +78,15 @@ using lowered_t =
 template <class E>
 const lowered_t<E>& lower(builder& into, const E& tree);
 
-/// What `make` returns, in the graph's memory. Lowering recurses as deep as the tree, so whatever
-/// is large is made here, in a frame that is gone before the next level starts.
+/// What `make` returns, for as long as the graph lasts or, if it is an operand, its builder.
+/// Lowering recurses as deep as the tree, so whatever is large is made here, in a frame that is
+/// gone before the next level starts.
 template <class Make>
 [[gnu::noinline]] auto& kept(builder& into, const Make& make) {
   using T = decltype(make());
   if constexpr (std::is_trivially_destructible_v<T>) {
-    return *new (arena_of(into).allocate_object<T>()) T(make());
+    auto memory = std::derived_from<T, operand> ? drafts_of(into) : arena_of(into);
+    return *new (memory.allocate_object<T>()) T(make());
   } else {
     const box made(new T(make()));
     keep_alive(into, made.owner());
@@ -106,7 +108,7 @@ const auto& lasting_op(builder& into, const E& tree) {
 struct input_lowerer : repetition {
   input_lowerer(builder& graph, int slots)
       : into(graph),
-        next(arena_of(graph).allocate_object<operand>(static_cast<std::size_t>(slots))) {}
+        next(drafts_of(graph).allocate_object<operand>(static_cast<std::size_t>(slots))) {}
 
   /// Describes the region that computes `tree`.
   template <class Region, class E>
@@ -177,7 +179,7 @@ template <class E, bool AtCostly = false>
 const operand& lower_region(builder& into, const E& tree) {
   using own = region<E, border<E, AtCostly>>;
   input_lowerer inputs(into, own::pattern::size.inputs);
-  loop_result* const result = arena_of(into).allocate_object<loop_result>();
+  loop_result* const result = drafts_of(into).allocate_object<loop_result>();
   inputs.describe<own>(tree, result);
   if constexpr (!AtCostly && may_repeat_work<E>) {
     if (inputs.repeats_in(tree.size())) return lower_region<E, true>(into, tree);
@@ -206,7 +208,7 @@ const operand* lower_pooled(builder& into, const E& tree) {
   if constexpr (own::pattern::size.costly == 0 ||
                 requires { E::op_type::traits::is_only_reader; }) {
     input_lowerer inputs(into, own::pattern::size.inputs);
-    loop_result* const result = arena_of(into).allocate_object<loop_result>();
+    loop_result* const result = drafts_of(into).allocate_object<loop_result>();
     inputs.describe<own>(tree.template child<0>(), result);
     if (try_pooling(into, tree, *result)) {
       add_loop_of<true, pooled_pattern<E>>(inputs, tree.template child<0>().shape(), {result, 1});
@@ -281,7 +283,7 @@ template <class E>
   } else if constexpr (hides_a_tree<E>) {
     return tree.lower_hidden(into);
   } else if constexpr (is_list<E>) {
-    operand* const items = arena_of(into).allocate_object<operand>(tree.items.size());
+    operand* const items = drafts_of(into).allocate_object<operand>(tree.items.size());
     operand* next = items;
     for (const auto& item : tree.items) std::construct_at(next++, lower(into, item));
     return kept(into, [&] { return std::span<const operand>(items, next); });

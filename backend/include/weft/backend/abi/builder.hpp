@@ -21,6 +21,9 @@ target_id target_of(const builder& into);
 /// Memory that lasts as long as the graph.
 std::pmr::polymorphic_allocator<> arena_of(builder& into);
 
+/// Memory that lasts until the graph is built.
+std::pmr::polymorphic_allocator<> drafts_of(builder& into);
+
 /// Keeps `owner` alive as long as the graph.
 void keep_alive(builder& into, const std::shared_ptr<const void>& owner);
 
