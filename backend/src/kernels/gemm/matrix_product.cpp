@@ -16,8 +16,11 @@ constexpr index_t packed_rows = 96;
 // A packed b is read a few percent faster, which with so few rows does not pay for packing it.
 constexpr index_t most_unpacked_rows = 128;
 
-// An unpacked b is read in bands, across a stretch whose running sums stay in L1.
-constexpr index_t stream_sums_bytes = 16 << 10;
+// An unpacked b is read in bands, across a stretch whose running sums stay in L1. A line
+// between the few rows of sums keeps them from competing for one set of the cache.
+constexpr index_t stretch_bytes = 16 << 10;
+constexpr index_t sums_gap_bytes = 64;
+constexpr index_t stream_sums_bytes = stretch_bytes + 8 * sums_gap_bytes;
 
 // Packing a thin b takes much of a product's time, so a thread keeps all of one up to this size.
 constexpr index_t thin_side = 256;
@@ -344,8 +347,8 @@ template <class T>
 void matrix_product<T>::stream(const request& product) const {
   constexpr index_t size = sizeof(T);
   T* sums = reinterpret_cast<T*>(product.workspace + conversion_bytes);
-  const index_t stretch =
-      stream_sums_bytes / size / product.rows / panel_columns() * panel_columns();
+  const index_t stretch = stretch_bytes / size / product.rows / panel_columns() * panel_columns();
+  const index_t sums_stride = stretch + sums_gap_bytes / size;
   for (index_t column = 0; column < product.columns; column += stretch) {
     const index_t columns = std::min(stretch, product.columns - column);
     for (index_t k = 0; k < product.depth; k += block_depth_) {
@@ -360,10 +363,10 @@ void matrix_product<T>::stream(const request& product) const {
         band.b_stride = product.b.row_stride / size_of(b_type_);
         band.b_panel_stride = panel_columns();
         band.carry = done == 0 ? nullptr : sums;
-        band.carry_stride = stretch;
+        band.carry_stride = sums_stride;
         if (!is_last) {
           band.c = sums;
-          band.c_stride = stretch;
+          band.c_stride = sums_stride;
         }
         run_rows(product, k + done, band, is_last ? kernels_.multiply : kernels_.extend);
         done += band.depth;

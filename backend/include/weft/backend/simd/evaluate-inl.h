@@ -75,8 +75,10 @@ HWY_INLINE const void* state_of(const port_reader<Access, Vector>* inputs) {
   return reinterpret_cast<const void*>(inputs->at.of[Number + 1]);
 }
 
-/// An input with one value for a whole row is read from so many vectors of it, again and again.
-inline constexpr index_t repeated_vectors = 4;
+/// An input with one value for a whole row is read from so many vectors of it, again and again. A
+/// long row takes the most, so that its loop is rarely interrupted.
+inline constexpr index_t least_repeated_vectors = 4;
+inline constexpr index_t most_repeated_vectors = 16;
 
 /// Room for one vector of any type.
 template <class D>
@@ -88,7 +90,8 @@ struct row_start {
   const loop_pointer* inputs;
   index_t row;
   cursor<Mode>* cursors;
-  std::byte* spare;  ///< `repeated_vectors` for each input
+  std::byte* spare;  ///< `most_repeated_vectors` for each input
+  index_t repeats;   ///< How many of those to use
   index_t& reach;    ///< How many columns can be read before the cursors must move
 };
 
@@ -118,11 +121,11 @@ struct evaluator<input<T, How, Number>, Scope> {
       hwy::UnsignedFromSize<sizeof(T)> bits;
       std::memcpy(&bits, first, sizeof bits);
       const hn::Rebind<decltype(bits), D> d;
-      std::byte* const repeated = row.spare + Number * repeated_vectors * vector_bytes<D>;
-      for (std::size_t k = 0; k < repeated_vectors; ++k)
-        hn::StoreU(hn::Set(d, bits), d,
-                   reinterpret_cast<decltype(bits)*>(repeated) + k * hn::Lanes(d));
-      row.reach = repeated_vectors * static_cast<index_t>(hn::Lanes(d));
+      std::byte* const repeated = row.spare + Number * most_repeated_vectors * vector_bytes<D>;
+      const auto lanes = static_cast<index_t>(hn::Lanes(d));
+      row.reach = row.repeats * lanes;
+      for (index_t k = 0; k < row.reach; k += lanes)
+        hn::StoreU(hn::Set(d, bits), d, reinterpret_cast<decltype(bits)*>(repeated) + k);
       own.next = repeated;
     }
   }

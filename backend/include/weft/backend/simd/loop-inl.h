@@ -158,13 +158,16 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
   static HWY_INLINE void run_rows(const loop_call call) {
     // A statistic takes so many instructions that the CPU does not reach its next loads in time.
     constexpr reading mode{.by_rows = ByRows, .fetches = !only_stores};
-    HWY_ALIGN std::byte spare[Inputs * repeated_vectors * vector_bytes<D>];
+    HWY_ALIGN std::byte spare[Inputs * most_repeated_vectors * vector_bytes<D>];
+    const bool is_long =
+        call.columns >= 4 * most_repeated_vectors * static_cast<index_t>(hn::Lanes(D{}));
+    const index_t repeats = is_long ? most_repeated_vectors : least_repeated_vectors;
     prefetch_run ahead = call.ahead;
     for (index_t row = 0; row < call.rows; ++row) {
       cursor<mode> cursors[std::size_t{Inputs}];
       index_t reach = call.columns;
-      const row_start<D, mode> starts{call.operands + sizeof...(Results), row, cursors, spare,
-                                      reach};
+      const row_start<D, mode> starts{
+          call.operands + sizeof...(Results), row, cursors, spare, repeats, reach};
       (part<Shared>::start(starts), ...);
       (part<typename writer<Results>::computed>::start(starts), ...);
       run_row(call, row, cursors, reach, ahead, std::index_sequence_for<Results...>{},
@@ -188,9 +191,9 @@ struct loop<loop_form<Inputs, scope<Shared...>, Results...>> {
     const index_t strides[] = {writer<Results>::column_stride(call.operands[R])...};
     HWY_ALIGN std::byte tails[sizeof...(R)][2 * vector_bytes<D>];
     // A statistic can forget the lanes that overlap only while it has taken nothing else.
-    index_t stop = !has_tail                                         ? whole
-                   : only_stores && whole > repeated_vectors * lanes ? whole - lanes
-                                                                     : 0;
+    index_t stop = !has_tail                                               ? whole
+                   : only_stores && whole > least_repeated_vectors * lanes ? whole - lanes
+                                                                           : 0;
     for (index_t done = 0, position = 0;;) {
       const bool is_tail = done == stop;
       const index_t start = is_tail ? last : done;
