@@ -65,10 +65,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_
   target_compile_options(weft PRIVATE -mstringop-strategy=libcall)
 endif()
 
-# A register tile's loop just fits two cache lines. Where it straddles three, it can lose 5%.
-set_source_files_properties(backend/src/kernels/gemm/gemm.cpp PROPERTIES
-  COMPILE_OPTIONS -falign-loops=64)
-
 # g++ 12 crashes in these optimizations on the SVE statistics.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set_source_files_properties(dsl/src/ops/statistics.cpp PROPERTIES

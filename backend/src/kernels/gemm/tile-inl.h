@@ -87,21 +87,23 @@ struct register_tile {
     const index_t b_stride = block.b_stride;
     const index_t a_depth_stride = block.a_depth_stride;
 
-    const index_t common = std::clamp<index_t>(first_depth, 0, block.depth);
+    const index_t runs = block.outer.count * block.inner.count;
+    const index_t common = runs == 0 ? 0 : std::clamp<index_t>(first_depth, 0, block.depth);
     const T *const first_a = a, *const first_b = b;
-    for (index_t i = 0; i < block.outer.count; ++i) {
-      for (index_t j = 0; j < block.inner.count; ++j) {
-        a = first_a + (i * block.outer.a_step + j * block.inner.a_step);
-        b = first_b + (i * block.outer.b_step + j * block.inner.b_step);
-        for (index_t left = common; left > 0; --left) {
-          ((sums = Step::apply(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
-                               hn::LoadU(d, b + offset<I>(0)), sums)),
-           ...);
-          a += a_depth_stride;
-          b += b_stride;
-          ahead.fetch();  // One for each step spreads the traffic evenly, and costs no cycle.
-        }
+    // As a nest of loops, a single run would pay for setting up the others.
+    for (index_t run = 1, i = 0, j = 0;; ++run) {
+      for (index_t left = common; left > 0; --left) {
+        ((sums = Step::apply(hn::Set(d, a[index_t{I} / Vectors * a_stride]),
+                             hn::LoadU(d, b + offset<I>(0)), sums)),
+         ...);
+        a += a_depth_stride;
+        b += b_stride;
+        ahead.fetch();  // One for each step spreads the traffic evenly, and costs no cycle.
       }
+      if (HWY_LIKELY(run >= runs)) break;
+      if (++j == block.inner.count) ++i, j = 0;
+      a = first_a + (i * block.outer.a_step + j * block.inner.a_step);
+      b = first_b + (i * block.outer.b_step + j * block.inner.b_step);
     }
 
     const index_t end = std::min(first_depth + index_t{sizeof...(I)} / Vectors - 1, block.depth);
