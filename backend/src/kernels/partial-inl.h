@@ -21,35 +21,48 @@ HWY_INLINE index_t lanes_of(D d) {
   return static_cast<index_t>(hn::Lanes(d));
 }
 
-/// `count` elements, with the lanes after them taken from `rest`.
+/// Whether part of a vector can be read or written in one step. If not, it goes by halves, and
+/// never through the stack, where a wide load would have to wait for narrow stores.
+inline constexpr bool has_masked_access = !HWY_MEM_OPS_MIGHT_FAULT || HWY_HAVE_SCALABLE;
+
+/// `count` elements, and then zeros.
 template <class D>
-HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, index_t count, hn::Vec<D> rest) {
-#if HWY_MEM_OPS_MIGHT_FAULT
-  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D{})];
-  hn::Store(rest, d, lanes);
-  std::memcpy(lanes, from, static_cast<std::size_t>(count) * sizeof *from);
-  return hn::Load(d, lanes);
-#else
-  const auto first = hn::FirstN(d, static_cast<std::size_t>(count));
-  return hn::IfThenElse(first, hn::MaskedLoad(first, d, from), rest);
-#endif
+HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, index_t count) {
+  if constexpr (has_masked_access) {
+    return hn::MaskedLoad(hn::FirstN(d, static_cast<std::size_t>(count)), d, from);
+  } else if constexpr (hn::MaxLanes(D{}) == 1) {
+    return count > 0 ? hn::LoadU(d, from) : hn::Zero(d);
+  } else {
+    const hn::Half<D> half;
+    const index_t whole = count >= lanes_of(half) ? lanes_of(half) : 0;
+    const auto rest = load_first(half, from + whole, count - whole);
+    return whole > 0 ? Combine(d, rest, hn::LoadU(half, from)) : Combine(d, hn::Zero(half), rest);
+  }
 }
 
 template <class D>
 HWY_INLINE void store_first(hn::Vec<D> values, D d, hn::TFromD<D>* to, index_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT
-  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D{})];
-  hn::Store(values, d, lanes);
-  std::memcpy(to, lanes, static_cast<std::size_t>(count) * sizeof *to);
-#else
-  hn::BlendedStore(values, hn::FirstN(d, static_cast<std::size_t>(count)), d, to);
-#endif
+  if constexpr (has_masked_access) {
+    hn::BlendedStore(values, hn::FirstN(d, static_cast<std::size_t>(count)), d, to);
+  } else if constexpr (hn::MaxLanes(D{}) == 1) {
+    if (count > 0) hn::StoreU(values, d, to);
+  } else {
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, values);
+    if (count >= lanes_of(half)) {
+      hn::StoreU(rest, half, to);
+      rest = UpperHalf(half, values);
+      to += lanes_of(half);
+      count -= lanes_of(half);
+    }
+    store_first(rest, half, to, count);
+  }
 }
 
 /// A whole vector or, if there are fewer, `count` elements and then zeros.
 template <class D>
 HWY_INLINE hn::Vec<D> load_up_to(D d, const hn::TFromD<D>* from, index_t count) {
-  return count >= lanes_of(d) ? hn::LoadU(d, from) : load_first(d, from, count, hn::Zero(d));
+  return count >= lanes_of(d) ? hn::LoadU(d, from) : load_first(d, from, count);
 }
 
 /// The whole vector, unless there is room for only `count` elements.
@@ -81,6 +94,29 @@ HWY_INLINE void store_some(hn::Vec<tag_t<T, D>> values, D d, T* to, index_t coun
     T padded[hn::MaxLanes(D{})];
     store(values, d, padded);
     std::copy_n(padded, std::min(count, lanes_of(d)), to);
+  }
+}
+
+/// Elements that are `stride` bytes apart, one by one. For so few it beats a gather instruction.
+template <class D>
+HWY_INLINE hn::Vec<D> load_apart(D d, const std::byte* from, index_t stride) {
+  if constexpr (hn::MaxLanes(D{}) == 1) {
+    return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
+  } else {
+    const hn::Half<D> half;
+    return Combine(d, load_apart(half, from + lanes_of(half) * stride, stride),
+                   load_apart(half, from, stride));
+  }
+}
+
+template <class D>
+HWY_INLINE void store_apart(hn::Vec<D> values, D d, std::byte* to, index_t stride) {
+  if constexpr (hn::MaxLanes(D{}) == 1) {
+    hn::StoreU(values, d, reinterpret_cast<hn::TFromD<D>*>(to));
+  } else {
+    const hn::Half<D> half;
+    store_apart(hn::LowerHalf(half, values), half, to, stride);
+    store_apart(UpperHalf(half, values), half, to + lanes_of(half) * stride, stride);
   }
 }
 

@@ -1,10 +1,18 @@
 // Cuts the box of a gather or a scatter into the calls of its kernel.
 #pragma once
 
-#include "kernels/copy/copy.hpp"
+#include "kernels/caller.hpp"
 #include "kernels/walk.hpp"
 
 namespace weft::detail {
+
+/// Whether short rows of single elements should be taken down their columns. The rows must lead to
+/// different parts of the table. It pays sooner if they share their indices.
+inline bool gains_by_turning(const lookup_loop& rows, const lookup_loop& columns) {
+  constexpr index_t long_enough = 12;
+  return columns.indices != 0 && rows.table != 0 && rows.count >= long_enough &&
+         columns.count < (rows.indices == 0 ? long_enough : long_enough / 2);
+}
 
 /// An array of a lookup, with its strides on the axes of a box.
 struct lookup_array {
@@ -24,11 +32,21 @@ void for_each_lookup(const dims& box, const lookup_array& plain, const lookup_ar
     return lookup_loop{along.extent, plain.strides[along.axis], table.strides[along.axis],
                        indices.strides[along.axis]};
   };
-  const lookup_loop columns = next_loop(), rows = next_loop(), planes = next_loop();
+  lookup_loop columns = next_loop(), rows = next_loop(), planes = next_loop();
+  index_t band = columns.count;
+  if (gains_by_turning(rows, columns)) {
+    band = band_for(columns.count * planes.count);
+    std::swap(rows, columns);
+  }
   outer.for_each([&] {
-    visit(lookup{plain.data + outer.offset(plain.strides), table.data + outer.offset(table.strides),
-                 indices.data + outer.offset(indices.strides), entry_stride, index_bytes, planes,
-                 rows, columns});
+    for (index_t first = 0; first < columns.count; first += band) {
+      lookup_loop part = columns;
+      part.count = std::min(band, columns.count - first);
+      visit(lookup{plain.data + outer.offset(plain.strides) + first * part.plain,
+                   table.data + outer.offset(table.strides) + first * part.table,
+                   indices.data + outer.offset(indices.strides) + first * part.indices,
+                   entry_stride, index_bytes, planes, rows, part});
+    }
   });
 }
 

@@ -44,36 +44,44 @@ void copy_elements(block to, block from, index_t rows, index_t columns, auto ele
 template <class T>
 using size_constant = std::integral_constant<std::size_t, sizeof(T)>;
 
-/// One row, from contiguous elements or, if `Fill`, from one.
-template <bool Fill, class T>
-HWY_INLINE void copy_row(T* to, const T* from, index_t count) {
-  const hn::ScalableTag<T> d;
+/// Calls `visit` with the tag for rows of `count`: the widest that they fill, unless masks serve.
+template <class T, class D = hn::ScalableTag<T>>
+HWY_INLINE void with_tag_for(index_t count, const auto& visit) {
+  if constexpr (!has_masked_access && hn::MaxLanes(D{}) > 1) {
+    if (count < lanes_of(D{})) return with_tag_for<T, hn::Half<D>>(count, visit);
+  }
+  visit(D{});
+}
+
+/// One row, from contiguous elements or, if `Fill`, from one. `d` comes from `with_tag_for`.
+template <bool Fill, class D, class T>
+HWY_INLINE void copy_row(D d, T* to, const T* from, index_t count) {
   const index_t last = count - lanes_of(d);
   T first;
   std::memcpy(&first, from, sizeof first);
   const auto repeated = hn::Set(d, first);
   if (last >= 0) {
-    for (index_t i = 0; i < last; i += lanes_of(d))
+    const index_t end = std::same_as<D, hn::ScalableTag<T>> ? last : 1;
+    for (index_t i = 0; i < end; i += lanes_of(d))
       hn::StoreU(Fill ? repeated : hn::LoadU(d, from + i), d, to + i);
     hn::StoreU(Fill ? repeated : hn::LoadU(d, from + last), d, to + last);
-  } else if constexpr (HWY_MEM_OPS_MIGHT_FAULT) {
-    for (index_t i = 0; i < count; ++i) std::memcpy(to + i, Fill ? &first : from + i, sizeof(T));
-  } else {
-    store_first(Fill ? repeated : load_first(d, from, count, repeated), d, to, count);
+  } else if constexpr (has_masked_access) {
+    store_first(Fill ? repeated : load_first(d, from, count), d, to, count);
   }
 }
 
 template <class T, bool Fill>
-void copy_rows(block to, block from, index_t rows, index_t columns, bool is_scattered = false) {
+[[gnu::flatten]] void copy_rows(block to, block from, index_t rows, index_t columns,
+                                bool is_scattered = false) {
   constexpr index_t rows_ahead = 12;
-  if (HWY_MEM_OPS_MIGHT_FAULT && columns < lanes_of(hn::ScalableTag<T>{}))
-    return copy_elements(to, from, rows, columns, size_constant<T>{});
   const index_t row_bytes = columns * index_t{sizeof(T)};
-  for (index_t row = 0; row < rows; ++row) {
-    if (is_scattered && row + rows_ahead < rows)
-      row_fetcher(from.at(row + rows_ahead, 0).data, 0, row_bytes).fetch(row_bytes);
-    copy_row<Fill>(typed<T>(to.at(row, 0)), typed<T>(from.at(row, 0)), columns);
-  }
+  with_tag_for<T>(columns, [&](auto d) HWY_ATTR {
+    for (index_t row = 0; row < rows; ++row) {
+      if (is_scattered && row + rows_ahead < rows)
+        row_fetcher(from.at(row + rows_ahead, 0).data, 0, row_bytes).fetch(row_bytes);
+      copy_row<Fill>(d, typed<T>(to.at(row, 0)), typed<T>(from.at(row, 0)), columns);
+    }
+  });
 }
 
 template <class T>
@@ -128,15 +136,19 @@ inline void copy_block(const block& to, const block& from, index_t rows, index_t
 }
 
 template <class T>
-void fill_steps_with(const stepped_block to, const T* element) {
+[[gnu::flatten]] void fill_steps_with(const stepped_block to, const T* element) {
   const bool runs_join = to.runs.column_stride == to.run * index_t{sizeof(T)};
+  const auto fill = [&](index_t sample, index_t step, index_t count) HWY_ATTR {
+    with_tag_for<T>(count, [&](auto d) HWY_ATTR {
+      copy_row<true>(d, typed<T>(to.runs.at(sample, step)), element, count);
+    });
+  };
   for (index_t sample = 0; sample < to.samples; ++sample) {
     const index_t live = to.steps[sample];
     if (runs_join) {
-      copy_row<true>(typed<T>(to.runs.at(sample, live)), element, (to.steps.most - live) * to.run);
+      fill(sample, live, (to.steps.most - live) * to.run);
     } else {
-      for (index_t step = live; step < to.steps.most; ++step)
-        copy_row<true>(typed<T>(to.runs.at(sample, step)), element, to.run);
+      for (index_t step = live; step < to.steps.most; ++step) fill(sample, step, to.run);
     }
   }
 }

@@ -58,18 +58,18 @@ HWY_INLINE void for_each_pair(const lookup& pairs, const auto& visit) {
 
 template <class T, class Index>
 [[gnu::flatten]] void gather_as(const lookup pairs) {
-  const bool are_vectors =
-      !HWY_MEM_OPS_MIGHT_FAULT || pairs.columns.count >= lanes_of(hn::ScalableTag<T>{});
-  if (!are_vectors || !has_whole_rows(pairs, sizeof(T))) {
+  if (!has_whole_rows(pairs, sizeof(T))) {
     return for_each_pair<Index>(pairs, [&](lookup_row<Index> at) HWY_ATTR {
       std::memcpy(at.plain, at.table + at.index() * pairs.entry_stride, sizeof(T));
     });
   }
-  for_each_plane<Index>(pairs, [&](lookup_row<Index> at) HWY_ATTR {
-    for (index_t left = pairs.rows.count; left > 0; --left, at = at.after(1, pairs.rows))
-      copy_row<false>(reinterpret_cast<T*>(at.plain),
-                      reinterpret_cast<const T*>(at.table + at.index() * pairs.entry_stride),
-                      pairs.columns.count);
+  with_tag_for<T>(pairs.columns.count, [&](auto d) HWY_ATTR {
+    for_each_plane<Index>(pairs, [&](lookup_row<Index> at) HWY_ATTR {
+      for (index_t left = pairs.rows.count; left > 0; --left, at = at.after(1, pairs.rows))
+        copy_row<false>(d, reinterpret_cast<T*>(at.plain),
+                        reinterpret_cast<const T*>(at.table + at.index() * pairs.entry_stride),
+                        pairs.columns.count);
+    });
   });
 }
 
@@ -137,8 +137,11 @@ template <class T, class Index, bool IsPart>
     });
   } else if (pairs.columns.indices == 0) {
     for_each_entry([&](row at) HWY_ATTR {
-      for (index_t left = pairs.columns.count; left > 0; --left, at = at.after(1, pairs.columns))
-        add_one(at);
+      const block sum{reinterpret_cast<std::byte*>(sums(at)), 0, pairs.columns.table};
+      const block term{at.plain, 0, pairs.columns.plain};
+#pragma GCC unroll 4
+      for (index_t k = 0; k < pairs.columns.count; ++k)
+        *typed<T>(sum.at(0, k)) += *typed<T>(term.at(0, k));
     });
   } else {
     for_each_plane<Index>(pairs, [&](row plane) HWY_ATTR {

@@ -154,6 +154,24 @@ void interleave(block to, block from, index_t rows, index_t columns) {
   }
 }
 
+/// The reverse: contiguous rows of a vector or more, from such short columns.
+template <class T>
+void deinterleave(block to, block from, index_t rows, index_t columns) {
+  const hn::ScalableTag<T> d;
+  for (index_t next = 0; next < columns; next += lanes_of(d)) {
+    const index_t column = std::min(next, columns - lanes_of(d));
+    auto a = hn::Zero(d), b = a, c = a;
+    if (rows == 2) {
+      hn::LoadInterleaved2(d, typed<T>(from.at(0, column)), a, b);
+    } else {
+      hn::LoadInterleaved3(d, typed<T>(from.at(0, column)), a, b, c);
+      hn::StoreU(c, d, typed<T>(to.at(2, column)));
+    }
+    hn::StoreU(a, d, typed<T>(to.at(0, column)));
+    hn::StoreU(b, d, typed<T>(to.at(1, column)));
+  }
+}
+
 using shuffle = void (*)(block to, block from, index_t rows, index_t columns);
 
 /// How to write contiguous rows from rows that are not. Null if elements must go one by one.
@@ -166,6 +184,8 @@ shuffle shuffle_for(const block& to, const block& from, index_t rows, index_t co
       return transpose < T, HWY_HAVE_SCALABLE ? 16 : 32 > ;
     if (rows * size >= 16 && columns * size >= 16) return transpose<T, 16>;
     if (rows >= lanes && columns <= 3 && to.row_stride == columns * size) return interleave<T>;
+    if (columns >= lanes && (rows == 2 || rows == 3) && from.column_stride == rows * size)
+      return deinterleave<T>;
   }
   if (columns < lanes) return nullptr;
   if (from.column_stride == -size) return thin_out<T, -1>;

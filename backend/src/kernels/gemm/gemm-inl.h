@@ -62,9 +62,7 @@ HWY_INLINE void dot_tile(const gemm_block<T>& block, index_t row, index_t column
      ...);
   }
   if (const index_t left = block.depth - k; left > 0) {
-    ((sums = hn::MulAdd(load_first(d, a[I] + k, left, hn::Zero(d)), load_some(d, b[I] + k, left),
-                        sums)),
-     ...);
+    ((sums = hn::MulAdd(load_first(d, a[I] + k, left), load_some(d, b[I] + k, left), sums)), ...);
   }
   const T totals[] = {hn::GetLane(hn::SumOfLanes(d, sums))...};
   for (index_t i = 0; i < index_t{sizeof...(I)}; ++i) {

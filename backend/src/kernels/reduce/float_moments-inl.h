@@ -70,7 +70,7 @@ class float_moments : public rule_accumulator<moments_rule, float> {
 
   struct load_part {
     HWY_INLINE V operator()(const std::byte* x) const {
-      return load_first(D{}, reinterpret_cast<const float*>(x), count, hn::Zero(D{}));
+      return load_first(D{}, reinterpret_cast<const float*>(x), count);
     }
     index_t count;
   };

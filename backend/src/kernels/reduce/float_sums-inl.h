@@ -139,8 +139,9 @@ class float_sums {
   }
 
   static HWY_INLINE V partial_distances(const float* x, index_t length) {
-    const V pivot = hn::Set(D{}, *x);
-    return hn::Sub(load_first(D{}, x, length, pivot), pivot);
+    const D d;
+    return hn::IfThenElseZero(hn::FirstN(d, static_cast<std::size_t>(length)),
+                              hn::Sub(load_first(d, x, length), hn::Set(d, *x)));
   }
 
   static HWY_INLINE void sum_partial(four_rows& rows, index_t length, float* a, float* b) {
