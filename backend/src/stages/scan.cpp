@@ -1,5 +1,4 @@
-// The stage of running totals along one axis. Vectors run across the other axes, through a
-// transposed buffer if they must.
+// The stage of running totals along one axis. Vectors run across the other axes.
 #include "kernels/scan/scan.hpp"
 #include "kernels/walk.hpp"
 #include "stages/copy.hpp"
@@ -16,12 +15,8 @@ constexpr index_t cell_steps = 4160;
 
 constexpr index_t most_columns = 1024;
 
-// Chains that are not side by side are transposed in blocks of this size, if there are enough.
-constexpr index_t buffer_columns = 32;
-constexpr index_t buffer_steps = 128;
-constexpr index_t most_widening =
-    7;  // For short chains. Odd, to spread the steps over a cache's sets
-constexpr index_t least_buffered_columns = 8;
+// So many chains fill the kernel's widest step.
+constexpr index_t enough_columns = 32;
 
 /// Some chains of a task: each array as [steps, columns].
 struct chains {
@@ -59,9 +54,9 @@ class scan_stage final : public stage {
                    ? std::bit_cast<std::uint64_t>(1.0)
                    : 1;
     cost = {.flops = terms.rule == scan_rule::linear ? 2 : 1, .cycles = 1};
-    needs.workspace = 8 * (most_columns + 2 * buffer_columns * buffer_steps);
+    needs.workspace = 8 * most_columns;
     wishes.granule[terms.axis] = has_cells ? cell_steps : std::max<index_t>(domain[terms.axis], 1);
-    index_t wanted = buffer_columns;
+    index_t wanted = enough_columns;
     for (int axis = domain.rank() - 1; axis >= 0; --axis) {
       if (axis == terms.axis && !has_cells) continue;
       wishes.preferred[axis] = std::max(wishes.preferred[axis], wanted * wishes.granule[axis]);
@@ -97,13 +92,10 @@ class scan_stage final : public stage {
     const walk_axis columns = outer.take_best([&](walk_axis each) {
       // A few columns that lie side by side beat many that must be gathered one by one.
       const bool is_direct = out[each.axis] == size && x[each.axis] == size && !has_cells_;
-      return is_direct ? 3 * buffer_columns
-                       : std::min(each.extent, buffer_columns) * (out[each.axis] == size ? 2 : 1);
+      return is_direct ? 3 * enough_columns
+                       : std::min(each.extent, enough_columns) * (out[each.axis] == size ? 2 : 1);
     });
-    const bool is_direct = out[columns.axis] == size && x[columns.axis] == size &&
-                           (terms_.rule != scan_rule::linear || other[columns.axis] == size ||
-                            other[columns.axis] == 0);
-    const walk_axis planes = is_direct && !has_cells_ && steps * columns.extent <= most_columns
+    const walk_axis planes = !has_cells_ && steps * columns.extent <= most_columns
                                  ? outer.take_innermost()
                                  : walk_axis{};
     outer.for_each([&] {
@@ -126,46 +118,18 @@ class scan_stage final : public stage {
   }
 
   void take(const task& work, const chains& all) const {
-    const index_t size = outputs[0].element_bytes;
-    const auto is_apart = [&](const block& array) {
-      return all.columns >= least_buffered_columns && array.column_stride != size;
-    };
-    const bool buffers_factors = is_apart(all.factors) && all.factors.column_stride != 0;
-    const bool is_direct = !is_apart(all.x) && !is_apart(all.out) && !buffers_factors;
-    const index_t down = is_direct ? all.steps : std::min(all.steps, buffer_steps);
-    const index_t across =
-        is_direct ? most_columns : buffer_columns * std::min(buffer_steps / down, most_widening);
-    const block buffer{work.workspace + 8 * most_columns, across * size, size};
-    for (index_t column = 0; column < all.columns; column += across) {
-      const index_t columns = std::min(across, all.columns - column);
+    for (index_t column = 0; column < all.columns; column += most_columns) {
+      const index_t columns = std::min(most_columns, all.columns - column);
       work.call.copy({work.workspace, 0, 8}, all.starts.at(0, column), 1, columns, 8);
-      for (index_t step = 0; step < all.steps; step += down) {
-        const index_t steps = std::min(down, all.steps - step);
-        // Copies go forwards through memory, which is the way that they are vectorized.
-        const auto forwards = [&](const block& array) {
-          return terms_.reverse
-                     ? block{array.at(steps - 1, 0).data, -array.row_stride, array.column_stride}
-                     : array;
-        };
-        const auto fetched = [&](const block& array, const block& held, bool is_needed) {
-          if (!is_needed) return array.at(step, column);
-          work.call.copy(held, forwards(array.at(step, column)), steps, columns, size);
-          return forwards(held);
-        };
-        const scan_block part{fetched(all.x, buffer, is_apart(all.x)),
-                              fetched(all.factors, buffer.at(down, 0), buffers_factors),
-                              is_apart(all.out) ? forwards(buffer) : all.out.at(step, column),
-                              steps,
-                              columns,
-                              work.workspace,
-                              terms_.exclusive,
-                              all.planes};
-        work.call([part, kernel = kernel_] { kernel(part); });
-        if (is_apart(all.out)) {
-          work.call.copy(forwards(all.out.at(step, column)).transposed(), buffer.transposed(),
-                         columns, steps, size);
-        }
-      }
+      const scan_block part{all.x.at(0, column),
+                            all.factors.at(0, column),
+                            all.out.at(0, column),
+                            all.steps,
+                            columns,
+                            work.workspace,
+                            terms_.exclusive,
+                            all.planes};
+      work.call([part, kernel = kernel_] { kernel(part); });
     }
   }
 

@@ -16,8 +16,8 @@ struct scan_planes {
   index_t out = 0;
 };
 
-/// Vectors are used if the columns of `x` and `out` are side by side, and those of `factors` too or
-/// all the same. `out` may be `x`.
+/// Whole vectors are used if the columns of `x` and `out` are side by side, and those of `factors`
+/// too or all the same. `out` may be `x`.
 struct scan_block {
   block x;
   block factors;
