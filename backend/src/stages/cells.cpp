@@ -19,8 +19,11 @@ constexpr index_t shortest_row = 16;
 constexpr index_t long_run = 1024;
 
 bool reads_by_columns(const dims& shape, const dims& group) {
-  if (shape.rank() < 2 || shape.back() < least_columns || group.back() == shape.back())
-    return false;
+  if (shape.rank() < 2 || group.back() == shape.back()) return false;
+  index_t columns = shape.back();
+  for (int axis = shape.rank() - 2; axis > 0 && group[axis] * group.back() == 1; --axis)
+    columns *= shape[axis];
+  if (columns < least_columns) return false;
   const index_t rows = volume(group) / group.back();
   return group.back() == 1 ? rows > 1
                            : rows >= least_columns && group.back() <= widest_group_by_columns;

@@ -45,6 +45,29 @@ index_t cells_across(index_t width) {
   return most < unit ? most : most / unit * unit;
 }
 
+/// So many cells, each so many samples and places on the padded axis further on.
+struct padded_run {
+  index_t count;
+  index_t samples;
+  index_t places;
+};
+
+/// Counts the live elements of cells that span `extent` places, with so many `within` each. The
+/// first cell belongs to `sample`, and begins at the place `start`.
+void write_lengths(index_t* to, const staircase steps, index_t sample, index_t start,
+                   index_t extent, index_t within, const padded_run outer, const padded_run inner) {
+  for (index_t j = 0; j < outer.count; ++j, sample += outer.samples, start += outer.places) {
+    staircase live{steps.lengths, steps.rises, steps.start + start,
+                   std::min(extent, steps.most - start)};
+    if (inner.samples == 0 && inner.places == 0) {
+      to = std::fill_n(to, inner.count, live[sample] * within);
+      continue;
+    }
+    for (index_t i = 0; i < inner.count; ++i, live.start += inner.places)
+      *to++ = live[sample + i * inner.samples] * within;
+  }
+}
+
 class statistic_stage final : public stage {
  public:
   statistic_stage(std::pmr::memory_resource* arena, const operand& x, const cell_layout& cells,
@@ -204,31 +227,25 @@ class statistic_stage final : public stage {
     take_cells(work, batch(work), extent, cells);
   }
 
+  bool changes_length(walk_axis along) const {
+    return along.axis == paddings.back().batch_axis || along.axis == paddings.back().axis;
+  }
+
   /// How many elements of each cell come before its sample's padding.
   const index_t* measure(const task& work, const cell_grid& grid, const cell_run& cells,
                          index_t sample, index_t place) const {
     const auto [batch_axis, axis] = std::pair(paddings.back().batch_axis, paddings.back().axis);
     auto* const first = reinterpret_cast<index_t*>(lengths(work));
     const index_t extent = grid.extent[axis], within = volume(grid.extent) / extent;
-    const index_t next_sample = cells.inner.axis == batch_axis ? 1 : 0;
-    const index_t next_place = cells.inner.axis == axis ? cells_.cell[axis] : 0;
-    for (index_t j = 0; j < cells.outer.extent; ++j) {
-      const index_t own =
-          grid.first[batch_axis] + sample + (cells.outer.axis == batch_axis ? j : 0);
-      const index_t start =
-          (grid.first[axis] + place + (cells.outer.axis == axis ? j : 0)) * cells_.cell[axis];
-      work.call([=, steps = *work.steps, count = cells.inner.extent,
-                 to = first + j * cells.inner.extent] {
-        staircase live{steps.lengths, steps.rises, steps.start + start,
-                       std::min(extent, steps.most - start)};
-        if (next_sample == 0 && next_place == 0)
-          return void(std::fill_n(to, count, live[own] * within));
-        for (index_t i = 0, end = count, step = next_sample, scale = within; i < end; ++i) {
-          to[i] = live[own + i * step] * scale;
-          live.start += next_place;
-        }
-      });
-    }
+    const auto run_along = [&](walk_axis each) {
+      return padded_run{each.extent, each.axis == batch_axis ? 1 : 0,
+                        each.axis == axis ? cells_.cell[axis] : 0};
+    };
+    work.call([=, steps = *work.steps, own = grid.first[batch_axis] + sample,
+               start = (grid.first[axis] + place) * cells_.cell[axis],
+               outer = run_along(cells.outer), inner = run_along(cells.inner)] {
+      write_lengths(first, steps, own, start, extent, within, outer, inner);
+    });
     return first;
   }
 
@@ -240,27 +257,34 @@ class statistic_stage final : public stage {
                   count = cells.inner.extent;
     const index_t between = cells.steps[cells.inner.axis];
     const bool by_columns = cells_.by_columns;
-    const auto hand_over = [&](index_t first, strips part) {
-      if (cells.lengths != nullptr) part.lengths = cells.lengths + first;
-      work.call([=, &arithmetic = arithmetic_] {
-        by_columns ? arithmetic.take_columns(states, first, part)
-                   : arithmetic.take_rows(states, first, part);
+    const bool runs_are_even = cells.lengths != nullptr && !changes_length(cells.inner);
+    const auto hand_over = [&](index_t first, const std::byte* from, index_t stride, index_t held,
+                               walk_axis runs, window_steps windows) {
+      // The strips are made inside, since a copy of fresh ones would wait for their stores.
+      work.call([=, &arithmetic = arithmetic_, lengths = cells.lengths,
+                 run_stride = cells.steps[runs.axis], is_even = runs_are_even && held <= count] {
+        for (index_t j = 0, at = first; j < runs.extent; ++j, at += held) {
+          const strips part{from + j * run_stride,
+                            stride,
+                            is_even ? lengths[at] : length,
+                            held,
+                            is_even || lengths == nullptr ? nullptr : lengths + at,
+                            windows};
+          by_columns&& part.length > 0 ? arithmetic.take_columns(states, at, part)
+                                       : arithmetic.take_rows(states, at, part);
+        }
       });
     };
     walk inside = walk::over(extent, strides);
     const index_t within = strides[inside.take_innermost().axis];
     const bool is_readable =
         by_columns ? between == size || count == 1 : within == size || length == 1;
-    const bool is_brief = count * length < elements_worth_a_call && cells.outer.extent > 1;
+    const bool is_brief = 2 * count * length < elements_worth_a_call && cells.outer.extent > 1;
     const bool is_plain = inside.rank() == 0 && is_readable;
     const window_steps windows =
         is_plain ? window_steps{} : as_windows(inside, strides, within, cells);
-    if ((is_plain || windows.runs > 0) && !is_brief) {
-      for (index_t j = 0; j < cells.outer.extent; ++j)
-        hand_over(j * count, {cells.from + j * cells.steps[cells.outer.axis],
-                              by_columns ? within : between, length, count, nullptr, windows});
-      return;
-    }
+    if ((is_plain || windows.runs > 0) && !is_brief)
+      return hand_over(0, cells.from, by_columns ? within : between, count, cells.outer, windows);
     const index_t across = std::min(buffer_elements_ / length, count);
     const index_t down = across < count ? 1 : buffer_elements_ / length / count;
     for (index_t j = 0; j < cells.outer.extent; j += down) {
@@ -271,7 +295,7 @@ class statistic_stage final : public stage {
                     {inner, outer, cells.from + i * between + j * cells.steps[outer.axis],
                      cells.steps, nullptr});
         const index_t held = inner.extent * outer.extent;
-        hand_over(j * count + i, {buffer(work), (by_columns ? held : length) * size, length, held});
+        hand_over(j * count + i, buffer(work), (by_columns ? held : length) * size, held, {}, {});
       }
     }
   }

@@ -211,15 +211,14 @@ std::array<operand, 2> add_top_k(builder& into, const padded_operand& x, int axi
 }
 
 operand add_best_position(builder& into, const operand& x, int axis, bool largest) {
-  if (x.shape[axis] > 0)
+  if (x.shape[axis] > 1)
     return add_search(into, x, nullptr,
                       {largest ? "argmax" : "argmin", axis,
                        largest ? ranking::largest : ranking::nan_or_smallest},
                       1)[1];
-  constexpr index_t nowhere = -1;
   dims shape = x.shape;
-  shape[axis] = 1;
-  return broadcast(add_scalar(into, dtype::int64, &nowhere), shape);
+  const index_t last = std::exchange(shape[axis], 1) - 1;  // -1 stands for none.
+  return broadcast(add_scalar(into, dtype::int64, &last), shape);
 }
 
 }  // namespace weft::detail

@@ -60,6 +60,45 @@ TEST_CASE("thin shapes are right with any strides", "[core]") {
   });
 }
 
+TEST_CASE("a few columns are pooled and copied up to the edge of a page", "[core]") {
+  for (const options& mode : every_mode()) {
+    for (index_t width = 1; width < 70; width += 1 + width / 20) {
+      INFO(describe(mode) << ", width " << width);
+      const auto values = random_tensor<float>({3, 40, width}, 1);
+      const guarded_block block(values.size(), width % 3 != 0);
+      std::ranges::copy(values, block.floats.begin());
+      const auto x = view(block.floats.data(), values.shape());
+      const tensor<int, 1> lengths({3}, {0, 17, 40});
+      const auto check = [&](const auto& y) {
+        check_close(values_of(eval(mode, y)), values_of(reference(y)), 1e-5);
+      };
+      check(max(x, axes(1)));
+      check(variance(ragged(x, lengths, 1), axes(1)));
+      check(slice(x, 2, width / 2, width));
+    }
+  }
+}
+
+TEST_CASE("scans and searches of thin shapes do not depend on the strides", "[core]") {
+  for_each_seed(80, [](dice& random) {
+    random_memory memory(random);
+    const shape3 shape = thin_shape(random);
+    const view3 x = memory.input(shape), factors = memory.input(shape);
+    const scan_params p{random.between(0, 2), random.between(0, 1) == 1, random.between(0, 1) == 1};
+    const options mode = random.mode();
+    INFO(describe(mode));
+    const tensor<float, 3> dense = x;
+    CHECK(values_of(eval(mode, cumsum(x, p))) == values_of(eval(mode, cumsum(dense.share(), p))));
+    check_against_reference(random, cumsum(x, p));
+    check_against_reference(random, cumsum(cast<double>(x), p));
+    check_against_reference(random, linear_scan(factors / 8, x, p));
+    check_against_reference(random, argmax(x, p.axis));
+    tensor<int, 1> indices({on(shape, p.axis)});
+    for (int& each : indices) each = random.between(0, on(shape, p.axis) - 1);
+    check_against_reference(random, scatter_add(factors, indices, x, {p.axis}));
+  });
+}
+
 TEST_CASE("any and all see one truth value among many, whatever its byte") {
   const index_t position = GENERATE(0, 127, 128, 700, 999);
   std::vector<unsigned char> bytes(1000);

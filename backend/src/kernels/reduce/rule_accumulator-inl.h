@@ -90,15 +90,29 @@ class rule_accumulator : public accumulator {
     const V zero = hn::Zero(D{});
     HWY_ALIGN lane a[batch_capacity];
     HWY_ALIGN lane b[batch_capacity];
+    [[maybe_unused]] lane lengths[batch_capacity];
     column_band band{columns, counted(batch, first, columns), first, a, b};
-    for (; band.bottom < columns.length; band.top = band.bottom) {
-      band.bottom =
-          columns.length - band.top < 2 * band_rows ? columns.length : band.top + band_rows;
+    if (columns.lengths != nullptr) {
+      if constexpr (std::same_as<lane, double>) {
+        band.lengths = band.states.count + first;
+      } else {
+        for (index_t i = 0; i < columns.count; ++i)
+          lengths[i] = static_cast<lane>(columns.lengths[i]);
+        band.lengths = lengths;
+      }
+    }
+    const index_t count = columns.count, length = columns.length;
+    for (; band.bottom < length; band.top = band.bottom) {
+      const bool is_last = count <= 4 * lanes || length - band.top < 2 * band_rows;
+      band.bottom = is_last ? length : band.top + band_rows;
       index_t column = 0;
-      for (; columns.lengths == nullptr && column + 4 * lanes <= columns.count; column += 4 * lanes)
-        take_band<0, 1, 2, 3>(band, column, zero, zero, zero, zero, zero, zero, zero, zero, zero,
-                              zero, zero, zero);
-      for (; column < columns.count; column += lanes) take_band<0>(band, column, zero, zero, zero);
+      for (; columns.lengths == nullptr && column + 4 * lanes <= count; column += 4 * lanes)
+        take_band<true, 0, 1, 2, 3>(band, column, zero, zero, zero, zero, zero, zero, zero, zero,
+                                    zero, zero, zero, zero);
+      for (; column + lanes < count; column += 4 * lanes)
+        take_band<false, 0, 1, 2, 3>(band, column, zero, zero, zero, zero, zero, zero, zero, zero,
+                                     zero, zero, zero, zero);
+      if (column < count) take_band<false, 0>(band, column, zero, zero, zero);
     }
   }
 
@@ -150,45 +164,49 @@ class rule_accumulator : public accumulator {
     index_t first;
     lane* a;
     lane* b;
+    const lane* lengths = nullptr;
     index_t top = 0;
     index_t bottom = 0;
   };
 
-  /// Takes several whole vectors of columns, or a single one that may be partial or uneven.
-  template <index_t... K>
+  /// Takes a vector of columns for each `K`. Unless they are `Plain`, columns may have lengths, and
+  /// a vector that would pass the last column ends with it. Only a lone one can be partial.
+  template <bool Plain, index_t... K>
   static HWY_INLINE void take_band(const column_band& band, index_t column, vector<K>... a,
                                    vector<K>... b, vector<K>... neutral) {
     const D d;
     const index_t lanes = lanes_of(d), stride = band.all.stride;
-    const index_t width = sizeof...(K) > 1 ? lanes : std::min(lanes, band.all.count - column);
-    const bool is_uneven = sizeof...(K) == 1 && band.all.lengths != nullptr;
-    const bool is_last = band.bottom == band.all.length;
-    const std::byte* x = band.all.data + column * index_t{sizeof(T)};
-    V lengths = hn::Zero(d);
-    if (is_uneven) lengths = as_lanes(band.all.lengths + column, width);
-    ((neutral = is_moments ? pivots_of(read(reinterpret_cast<const T*>(x) + K * lanes, width))
-                           : hn::Set(d, Rule::identity)),
+    const index_t width = sizeof...(K) > 1 ? lanes : std::min(lanes, band.all.count);
+    const index_t at[] = {Plain ? column + K * lanes
+                                : std::min(column + K * lanes, band.all.count - width)...};
+    const bool is_uneven = !Plain && band.lengths != nullptr;
+    const auto elements = [&](index_t row) {
+      return reinterpret_cast<const T*>(band.all.data + row * stride);
+    };
+    const auto is_live = [&](index_t row, index_t own) HWY_ATTR {
+      return hn::Lt(hn::Set(d, static_cast<lane>(row)), load_up_to(d, band.lengths + own, width));
+    };
+    ((neutral =
+          is_moments ? pivots_of(read(elements(0) + at[K], width)) : hn::Set(d, Rule::identity)),
      ...);
-    if (is_moments && is_uneven)
-      ((neutral = hn::IfThenZeroElse(hn::Eq(lengths, hn::Zero(d)), neutral)), ...);
+    if (is_moments && is_uneven) ((neutral = hn::IfThenElseZero(is_live(0, at[K]), neutral)), ...);
     ((a = band.top == 0 ? hn::Set(d, Rule::identity) : hn::Load(d, band.a + column + K * lanes)),
      ...);
     if (is_moments && band.top > 0) ((b = hn::Load(d, band.b + column + K * lanes)), ...);
-    const bool fetches = !is_last && is_on(mechanism::column_prefetch);
-    x += band.top * stride;
-    for (index_t row = band.top, end = band.bottom; row < end; ++row, x += stride) {
-      const T* const elements = reinterpret_cast<const T*>(x);
-      if (fetches)
-        (__builtin_prefetch(x + band_rows * stride + K * lanes * index_t{sizeof(T)}), ...);
+    const bool fetches =
+        band.top + 2 * band_rows <= band.all.length && is_on(mechanism::column_prefetch);
+    for (index_t row = band.top; row < band.bottom; ++row) {
+      const T* const x = elements(row);
+      if (fetches) (__builtin_prefetch(elements(row + band_rows) + at[K]), ...);
       if (is_uneven) {
-        const auto is_live = hn::Lt(hn::Set(d, static_cast<lane>(row)), lengths);
-        (step(hn::IfThenElse(is_live, read(elements, width), neutral), neutral, a, b), ...);
+        (step(hn::IfThenElse(is_live(row, at[K]), read(x + at[K], width), neutral), neutral, a, b),
+         ...);
       } else {
-        (step(read(elements + K * lanes, width), neutral, a, b), ...);
+        (step(read(x + at[K], width), neutral, a, b), ...);
       }
     }
-    if (is_last)
-      return (record(band.states, band.first + column + K * lanes, width, a, b, neutral), ...);
+    if (band.bottom == band.all.length)
+      return (record(band.states, band.first + at[K], width, a, b, neutral), ...);
     (hn::Store(a, d, band.a + column + K * lanes), ...);
     if (is_moments) (hn::Store(b, d, band.b + column + K * lanes), ...);
   }
@@ -228,15 +246,6 @@ class rule_accumulator : public accumulator {
       record(states, first + right, lanes, unmingled<Step>(d, right_a), unmingled<Step>(d, right_b),
              unmingled<Step>(d, right_pivots));
     }
-  }
-
-  static HWY_INLINE V as_lanes(const index_t* numbers, index_t count) {
-    HWY_ALIGN lane lanes[max_lanes] = {};
-    if constexpr (sizeof(lane) == sizeof(index_t))
-      return convert<lane, index_t>(D{}, load_some(D{}, numbers, count));
-    std::transform(numbers, numbers + count, lanes,
-                   [](index_t each) { return static_cast<lane>(each); });
-    return hn::Load(D{}, lanes);
   }
 
   static HWY_INLINE V pivots_of(V x) {

@@ -120,18 +120,20 @@ struct selector {
   static HWY_INLINE index_t first_best(const block& row, index_t length) {
     index_t best = 0;
     T bar = at(row, 0);
-    for (index_t next = 1; next < length && (Order == ranking::smallest || !std::isnan(bar));
-         ++next) {
+    if (Order != ranking::smallest && std::isnan(bar)) return best;
+    for (index_t next = 1; next < length; ++next) {
       const T x = at(row, next);
-      const bool loses = Order == ranking::largest
-                             ? x <= bar
-                             : x >= bar || (Order == ranking::smallest && std::isnan(x));
-      if (!loses) best = next, bar = x;
+      if (HWY_LIKELY(Order == ranking::largest ? x <= bar : x >= bar)) continue;
+      if (!std::isnan(x)) {
+        best = next, bar = x;
+      } else if (Order != ranking::smallest) {
+        return next;
+      }
     }
     return best;
   }
 
-  static void along(const selection wanted) {
+  HWY_NOINLINE static void along(const selection wanted) {
     const bool has_vectors = wanted.x.column_stride == sizeof(T) &&
                              std::in_range<rank_type>(wanted.length) &&
                              wanted.length >= lanes_of(hn::ScalableTag<T>{});
@@ -148,34 +150,61 @@ struct selector {
     }
   }
 
+  /// Writes a vector to one place in each of its rows.
+  template <class D>
+  static HWY_INLINE void write_across(D d, hn::Vec<D> x, const block& to) {
+    using lane = hn::TFromD<D>;
+    if (to.row_stride == sizeof(lane)) return hn::StoreU(x, d, typed<lane>(to));
+    HWY_ALIGN lane lanes[hn::MaxLanes(D{})];
+    hn::Store(x, d, lanes);
+    for (index_t row = 0; row < lanes_of(d); ++row) *typed<lane>(to.at(row, 0)) = lanes[row];
+  }
+
+  template <class D>
+  static HWY_INLINE void write_positions(D d, hn::Vec<D> positions, const block& to) {
+    if constexpr (sizeof(rank_type) == sizeof(index_t)) {
+      write_across(d, positions, to);
+    } else {
+      constexpr std::size_t half = (hn::MaxLanes(D{}) + 1) / 2;
+      const hn::CappedTag<index_t, half> wide;
+      HWY_ALIGN rank_type narrow[hn::MaxLanes(D{})];
+      hn::Store(positions, d, narrow);
+      for (index_t row = 0; row < lanes_of(d); row += lanes_of(wide))
+        write_across(wide, convert<index_t, rank_type>(wide, load(wide, narrow + row)),
+                     to.at(row, 0));
+    }
+  }
+
   /// One vector of rows. Each place goes to the best of what comes after the last place's.
   template <class D>
   static HWY_INLINE void take_rows(D d, const selection& wanted, index_t row) {
     const hn::RebindToSigned<D> whole;
-    const auto ranks_at = [&](index_t position) HWY_ATTR {
-      return ranks_of<Order>(d, hn::LoadU(d, typed<T>(wanted.x.at(row, position))));
-    };
-    auto last = hn::Set(whole, std::numeric_limits<rank_type>::min()), last_at = hn::Set(whole, -1);
+    auto last = hn::Zero(whole), last_at = last;
     for (index_t place = 0; place < wanted.k; ++place) {
       auto best = hn::Set(whole, std::numeric_limits<rank_type>::max()), best_at = hn::Zero(whole);
+      auto here = hn::Set(whole, static_cast<rank_type>(wanted.length));
+      auto values = hn::Zero(d);
       for (index_t position = wanted.length - 1; position >= 0; --position) {
-        const auto ranks = ranks_at(position),
-                   here = hn::Set(whole, static_cast<rank_type>(position));
-        const auto is_left =
-            hn::Or(hn::Lt(last, ranks), hn::And(hn::Eq(last, ranks), hn::Lt(last_at, here)));
-        const auto wins = hn::AndNot(hn::Lt(best, ranks), is_left);
-        best = hn::IfThenElse(wins, ranks, best);
-        best_at = hn::IfThenElse(wins, here, best_at);
+        const auto x = hn::LoadU(d, typed<T>(wanted.x.at(row, position)));
+        const auto ranks = ranks_of<Order>(d, x);
+        here = hn::Sub(here, hn::Set(whole, 1));
+        auto loses = hn::Lt(best, ranks);
+        if (place > 0) {
+          const auto is_left =
+              hn::Or(hn::Lt(last, ranks), hn::And(hn::Eq(last, ranks), hn::Lt(last_at, here)));
+          loses = hn::Or(loses, hn::Not(is_left));
+        }
+        best = hn::IfThenElse(loses, best, ranks);
+        best_at = hn::IfThenElse(loses, best_at, here);
+        values = hn::IfThenElse(hn::RebindMask(d, loses), values, x);
       }
       last = best, last_at = best_at;
-      HWY_ALIGN rank_type positions[hn::MaxLanes(D{})];
-      hn::Store(best_at, whole, positions);
-      for (index_t lane = 0; lane < lanes_of(d); ++lane)
-        write(wanted, row + lane, place, positions[lane]);
+      write_across(d, values, wanted.values.at(row, place));
+      write_positions(whole, best_at, wanted.positions.at(row, place));
     }
   }
 
-  static void across(const selection wanted) {
+  [[gnu::flatten]] static void across(const selection wanted) {
     const auto in_vectors_of = [&](auto d) HWY_ATTR {
       if (wanted.rows < lanes_of(d) || !std::in_range<rank_type>(wanted.length)) return false;
       for (index_t row = 0; row < wanted.rows; row += lanes_of(d))
