@@ -17,6 +17,9 @@ constexpr index_t tiles_per_thread = 8;
 // Taking a tile and starting its streams costs a few percent of this.
 constexpr double cycles_worth_a_tile = 30'000;
 
+// One part in so many can be fetched twice without showing.
+constexpr index_t negligible_share = 64;
+
 index_t pieces_of(const loop& each) { return ceil_div(each.count, each.tile); }
 
 /// The outermost loop whose tile is above `floor`, or null.
@@ -85,8 +88,10 @@ per_axis<loop> tiled_loops(const schedule& plan, const pass& tiled, const option
     loop& each = nest.loops[k];
     while (each.tile < each.count) {
       const index_t before = std::exchange(each.tile, std::min(2 * each.tile, each.count));
-      // What passes through pushes out what is kept. With nothing kept, any tile will do.
-      if (const footprint now = measure(); now.kept == 0 || now.at_once + now.passing <= usual)
+      // What passes through pushes out what is kept, which matters only if there is enough of it.
+      const footprint now = measure();
+      if (now.kept <= std::min(now.passing, usual) / negligible_share ||
+          now.at_once + now.passing <= usual)
         continue;
       each.tile = before;
       break;
