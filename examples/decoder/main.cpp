@@ -15,8 +15,9 @@ namespace {
 
 using weft::index_t;
 
-/// A long prompt is read in pieces, which keeps its activations small beside the weights.
-constexpr index_t tokens_at_once(int bits) { return index_t{32} * bits; }
+/// A long prompt is read in pieces, which keeps its activations small beside the weights. Weights
+/// of 4 bits are so small that the program and its plan already add a fifth.
+constexpr index_t tokens_at_once(int bits) { return bits > 4 ? index_t{32} * bits : 32; }
 
 struct request {
   std::string weights, logits_out, dot_out;

@@ -21,6 +21,9 @@ namespace fs = std::filesystem;
 /// Makes the cost of a system call vanish, and stays in L2 between conversion and writing.
 constexpr index_t write_buffer_bytes = 256 << 10;
 
+/// The most that one page fault maps: a huge page, on common CPUs.
+constexpr index_t fault_bytes = 2 << 20;
+
 /// Where Linux, too, decides that links form a loop.
 constexpr int most_links = 40;
 
@@ -82,15 +85,19 @@ std::string temporary_beside(const fs::path& target) {
 
 void mapped_file::evict(std::span<const std::byte> range) const {
   if (!owner || range.empty()) return;
-  // A page shared with a neighbour goes too, which is harmless as the mapping is never written.
-  const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
-  const std::size_t before = reinterpret_cast<std::uintptr_t>(range.data()) % page;
-  ::madvise(const_cast<std::byte*>(range.data()) - before, before + range.size(), MADV_DONTNEED);
+  // Reading the range has mapped pages around it, also of neighbours that were evicted before. They
+  // all go, which is harmless as the mapping is never written.
+  const index_t from = range.data() - mapping.data();
+  const index_t first = std::max<index_t>(from / fault_bytes - 1, 0) * fault_bytes;
+  const index_t end = std::min(from + std::ssize(range) + fault_bytes, std::ssize(mapping));
+  ::madvise(const_cast<std::byte*>(mapping.data()) + first, static_cast<std::size_t>(end - first),
+            MADV_DONTNEED);
 }
 
 mapped_file mapped_file::part(std::span<const std::byte> range) const {
   if (!owner) return {range};
-  return {range, {range.data(), [whole = *this, range](const void*) { whole.evict(range); }}};
+  return {
+      range, {range.data(), [whole = *this, range](const void*) { whole.evict(range); }}, mapping};
 }
 
 std::size_t regular_file_size(const std::string& path) { return input_file(path).size(); }
@@ -102,8 +109,9 @@ mapped_file map_file(const std::string& path) {
 
   void* memory = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
   if (memory == MAP_FAILED) fail_with_errno(path, "map");
-  return {{static_cast<const std::byte*>(memory), size},
-          std::shared_ptr<void>(memory, [size](void* start) { ::munmap(start, size); })};
+  const std::span bytes(static_cast<const std::byte*>(memory), size);
+  return {bytes, std::shared_ptr<void>(memory, [size](void* start) { ::munmap(start, size); }),
+          bytes};
 }
 
 std::uint64_t read_little_endian(std::span<const std::byte> bytes) {

@@ -16,9 +16,10 @@ static_assert(std::endian::native == std::endian::little,
 /// The bytes of a file, or of a part of one.
 struct mapped_file {
   std::span<const std::byte> bytes;
-  std::shared_ptr<const void> owner = {};  ///< Null if the bytes are borrowed, and no mapping
+  std::shared_ptr<const void> owner = {};   ///< Null if the bytes are borrowed, and no mapping
+  std::span<const std::byte> mapping = {};  ///< The whole file
 
-  /// Gives the pages under `range` back to the system. Reading them again fetches them again.
+  /// Gives the pages under and around `range` back to the system. A later read fetches them again.
   void evict(std::span<const std::byte> range) const;
 
   /// A part that keeps the mapping alive, and is evicted when its last copy goes.

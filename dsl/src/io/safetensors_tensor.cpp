@@ -80,8 +80,7 @@ void decode_and_evict(const element_format& format, const mapped_file& source, s
     format.decode(piece, to);
     to += std::ssize(piece) / format.stored_size * size_of(format.type);
     rest = rest.subspan(piece.size());
-    // From the start, since reading a page may also map those before it.
-    source.evict(source.bytes.first(source.bytes.size() - rest.size()));
+    source.evict(piece);
   }
 }
 
