@@ -65,13 +65,13 @@ index_t pieces(const per_axis<loop>& loops) {
 class fuser {
  public:
   fuser(schedule& plan, index_t tile_bytes)
-      : plan_(plan), graph_(*plan.of), tile_bytes_(tile_bytes), drafts_(graph_.stages.size()) {
+      : plan_(plan), graph_(*plan.of), tile_bytes_(tile_bytes), clusters_(graph_.stages.size()) {
     for (const stage* each : graph_.stages) adopt(each->id, {each}, find_loops(graph_, {&each, 1}));
   }
 
   void join(const link& pair) {
-    if (draft_of(pair.first) == draft_of(pair.second)) return;
-    const std::vector<int> parts = between(draft_of(pair.first), draft_of(pair.second));
+    if (cluster_of(pair.first) == cluster_of(pair.second)) return;
+    const std::vector<int> parts = between(cluster_of(pair.first), cluster_of(pair.second));
     if (parts.empty()) return;
     std::vector<const stage*> members;
     index_t pieces_before = 1;
@@ -96,25 +96,25 @@ class fuser {
   }
 
   void finish() {
-    const auto is_pass = [](const draft& each) { return !each.members.empty(); };
-    plan_.passes.reserve(static_cast<std::size_t>(std::ranges::count_if(drafts_, is_pass)));
+    const auto is_pass = [](const cluster& each) { return !each.members.empty(); };
+    plan_.passes.reserve(static_cast<std::size_t>(std::ranges::count_if(clusters_, is_pass)));
     for (const bool early : {true, false}) {
       for (const stage* each : graph_.stages) {
-        if (plan_[*each].early == early) emit(draft_of(each));
+        if (plan_[*each].early == early) emit(cluster_of(each));
       }
     }
   }
 
  private:
-  struct draft {
+  struct cluster {
     std::vector<const stage*> members;
     per_axis<loop> loops;
-    int floor = 0;  ///< No draft that its results reach has a stage before this one
+    int floor = 0;  ///< No cluster that its results reach has a stage before this one
     bool emitted = false;
   };
 
-  draft& at(int number) { return drafts_[static_cast<std::size_t>(number)]; }
-  int draft_of(const stage* member) const { return plan_[*member].pass; }
+  cluster& at(int number) { return clusters_[static_cast<std::size_t>(number)]; }
+  int cluster_of(const stage* member) const { return plan_[*member].pass; }
 
   void adopt(int number, std::vector<const stage*> members, const loop_nest& nest) {
     for (std::size_t k = 0; k < members.size(); ++k) {
@@ -125,14 +125,14 @@ class fuser {
     at(number) = {std::move(members), nest.loops, first};
   }
 
-  /// The drafts whose results a draft reads.
+  /// The clusters whose results a cluster reads.
   std::vector<int> sources_of(int number) {
     std::vector<int> sources;
     for (const stage* member : at(number).members) {
       for (const port& input : member->inputs) {
         const stage* const producer = graph_[input.value].producer;
-        if (producer != nullptr && draft_of(producer) != number)
-          sources.push_back(draft_of(producer));
+        if (producer != nullptr && cluster_of(producer) != number)
+          sources.push_back(cluster_of(producer));
       }
     }
     return sources;
@@ -191,7 +191,7 @@ class fuser {
     return {};
   }
 
-  /// The two drafts and all that must run between them; none if the search grows too long.
+  /// The two clusters and all that must run between them; none if the search grows too long.
   std::vector<int> between(int a, int b) {
     if (const std::vector<int> sources = sources_of(b);
         !sources.empty() && std::ranges::count(sources, a) == std::ssize(sources))
@@ -210,7 +210,7 @@ class fuser {
     return {a, b};
   }
 
-  /// Whether a result of draft `from` reaches one that `leads` marks. It notes each answer there.
+  /// Whether a result of cluster `from` reaches one that `leads` marks. It notes each answer there.
   /// Floors never fall along a path, so the search ends above the goal's.
   bool leads_on(int from, int floor, std::unordered_map<int, bool>& leads) {
     if (at(from).floor > floor) return false;
@@ -220,7 +220,8 @@ class fuser {
       for (const port& output : member->outputs) {
         for (const stage* reader : graph_[output.value].readers) {
           if (leads.size() > most_searched) return false;
-          if (draft_of(reader) != from && leads_on(draft_of(reader), floor, leads)) found = true;
+          if (cluster_of(reader) != from && leads_on(cluster_of(reader), floor, leads))
+            found = true;
         }
       }
     }
@@ -228,7 +229,7 @@ class fuser {
   }
 
   void emit(int number) {
-    draft& ready = at(number);
+    cluster& ready = at(number);
     if (std::exchange(ready.emitted, true)) return;
     for (const int source : sources_of(number)) emit(source);
     pass& added = plan_.passes.emplace_back(graph_.arena());
@@ -239,7 +240,7 @@ class fuser {
   schedule& plan_;
   const graph& graph_;
   index_t tile_bytes_;  ///< A tile that would keep more is also cut along a summed axis
-  std::vector<draft> drafts_;
+  std::vector<cluster> clusters_;
 };
 
 /// One pass for the checks and one for the rest, with no loops.
@@ -279,14 +280,14 @@ schedule form_passes(schedule plan, const options& settings) {
   if (is_one_tile(scheduled, settings)) {
     form_single_tiles(plan);
   } else {
-    fuser drafts(plan, settings.tile_bytes > 0 ? settings.tile_bytes : largest_tile_bytes());
+    fuser passes(plan, settings.tile_bytes > 0 ? settings.tile_bytes : largest_tile_bytes());
     for (const link& pair : links_of(scheduled)) {
       // Unfused, a result is still stored straight in its destination.
       const bool stores =
           scheduled.is_sink(*pair.second) && scheduled[pair.shared].producer == pair.first;
-      if (settings.fuse || stores) drafts.join(pair);
+      if (settings.fuse || stores) passes.join(pair);
     }
-    drafts.finish();
+    passes.finish();
   }
   plan.number_passes();
   return plan;

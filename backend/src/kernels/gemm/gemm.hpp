@@ -15,6 +15,9 @@ namespace weft::detail {
 /// long sums do not drift. It is a constant so that bits do not depend on the cache.
 inline constexpr index_t block_depth_bytes = 2048;
 
+/// No target's register tile has more.
+inline constexpr index_t most_tile_rows = 8;
+
 /// An unpacked b is read this many rows at a time, few enough for the prefetcher to follow each.
 inline constexpr index_t band_depth = 8;
 

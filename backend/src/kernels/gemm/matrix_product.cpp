@@ -20,7 +20,7 @@ constexpr index_t most_unpacked_rows = 128;
 // between the few rows of sums keeps them from competing for one set of the cache.
 constexpr index_t stretch_bytes = 16 << 10;
 constexpr index_t sums_gap_bytes = 64;
-constexpr index_t stream_sums_bytes = stretch_bytes + 8 * sums_gap_bytes;
+constexpr index_t stream_sums_bytes = stretch_bytes + most_tile_rows * sums_gap_bytes;
 
 // Packing a thin b takes much of a product's time, so a thread keeps all of one up to this size.
 constexpr index_t thin_side = 256;

@@ -21,6 +21,7 @@ namespace weft::detail::HWY_NAMESPACE {
 // 24 of 32 registers, or 12 of 16. Either hides the latency of two multiply-add pipes.
 inline constexpr std::size_t tile_rows = 6;
 inline constexpr std::size_t tile_vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
+static_assert(tile_rows <= most_tile_rows);
 
 /// A tile of one or two rows waits for b, so the last two tiles share their rows evenly.
 inline index_t next_tile_rows(index_t left) {
