@@ -83,11 +83,17 @@ inline void gather(const lookup& pairs, index_t element_bytes) {
 template <class T>
 HWY_INLINE void add_row(T* sums, const T* terms, index_t count) {
   index_t i = 0;
-  const auto in_vectors_of = [&](auto d) HWY_ATTR {
-    for (; i + lanes_of(d) <= count; i += lanes_of(d))
-      hn::StoreU(hn::Add(hn::LoadU(d, sums + i), hn::LoadU(d, terms + i)), d, sums + i);
+  const auto add = [&](auto d) HWY_ATTR {
+    hn::StoreU(hn::Add(hn::LoadU(d, sums + i), hn::LoadU(d, terms + i)), d, sums + i);
+    i += lanes_of(d);
   };
-  in_vectors_of(hn::ScalableTag<T>{});
+  const auto in_vectors_of = [&](auto d) HWY_ATTR {
+    while (i + lanes_of(d) <= count) add(d);
+  };
+  // A loop of one vector is a third slower where its code happens to cross a cache line.
+  const hn::ScalableTag<T> widest;
+  while (i + 4 * lanes_of(widest) <= count) add(widest), add(widest), add(widest), add(widest);
+  in_vectors_of(widest);
   in_vectors_of(hn::CappedTag<T, 16 / sizeof(T)>{});
   in_vectors_of(hn::CappedTag<T, 1>{});
 }
