@@ -1,4 +1,5 @@
 // Loads and stores that are not one whole vector, and touch no memory past their last element.
+// Ops that the scalar target lacks are named without `hn::`, and so looked up only where they run.
 #if defined(WEFT_KERNELS_PARTIAL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_KERNELS_PARTIAL_INL_H
 #undef WEFT_KERNELS_PARTIAL_INL_H
@@ -100,8 +101,14 @@ HWY_INLINE void store_some(hn::Vec<tag_t<T, D>> values, D d, T* to, index_t coun
 /// Elements that are `stride` bytes apart, one by one. For so few it beats a gather instruction.
 template <class D>
 HWY_INLINE hn::Vec<D> load_apart(D d, const std::byte* from, index_t stride) {
-  if constexpr (hn::MaxLanes(D{}) == 1) {
-    return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
+  using T = hn::TFromD<D>;
+  // Older Highway gives too low a `MaxLanes` for part of a scalable vector, so that is not halved.
+  if constexpr (HWY_HAVE_SCALABLE) {
+    T lanes[HWY_MAX_BYTES / sizeof(T)];
+    for (index_t i = 0; i < lanes_of(d); ++i) std::memcpy(lanes + i, from + i * stride, sizeof(T));
+    return hn::LoadU(d, lanes);
+  } else if constexpr (hn::MaxLanes(D{}) == 1) {
+    return hn::LoadU(d, reinterpret_cast<const T*>(from));
   } else {
     const hn::Half<D> half;
     return Combine(d, load_apart(half, from + lanes_of(half) * stride, stride),
@@ -111,8 +118,13 @@ HWY_INLINE hn::Vec<D> load_apart(D d, const std::byte* from, index_t stride) {
 
 template <class D>
 HWY_INLINE void store_apart(hn::Vec<D> values, D d, std::byte* to, index_t stride) {
-  if constexpr (hn::MaxLanes(D{}) == 1) {
-    hn::StoreU(values, d, reinterpret_cast<hn::TFromD<D>*>(to));
+  using T = hn::TFromD<D>;
+  if constexpr (HWY_HAVE_SCALABLE) {
+    T lanes[HWY_MAX_BYTES / sizeof(T)];
+    hn::StoreU(values, d, lanes);
+    for (index_t i = 0; i < lanes_of(d); ++i) std::memcpy(to + i * stride, lanes + i, sizeof(T));
+  } else if constexpr (hn::MaxLanes(D{}) == 1) {
+    hn::StoreU(values, d, reinterpret_cast<T*>(to));
   } else {
     const hn::Half<D> half;
     store_apart(hn::LowerHalf(half, values), half, to, stride);

@@ -6,11 +6,12 @@
 
 namespace weft::detail {
 
-/// Whether short rows of single elements should be taken down their columns. The rows must lead to
-/// different parts of the table. It pays sooner if they share their indices.
+/// Whether short rows of single elements should be taken down their columns. It pays sooner if the
+/// rows share their indices.
 inline bool gains_by_turning(const lookup_loop& rows, const lookup_loop& columns) {
+  if (rows.table == 0) return false;  // Rows that add to the same entries must keep their order.
   constexpr index_t long_enough = 12;
-  return columns.indices != 0 && rows.table != 0 && rows.count >= long_enough &&
+  return columns.indices != 0 && rows.count >= long_enough &&
          columns.count < (rows.indices == 0 ? long_enough : long_enough / 2);
 }
 

@@ -15,7 +15,7 @@ constexpr index_t cell_steps = 4160;
 
 constexpr index_t most_columns = 1024;
 
-// So many chains fill the kernel's widest step.
+// So many chains fill the kernel's four vectors on any target.
 constexpr index_t enough_columns = 32;
 
 /// Some chains of a task: each array as [steps, columns].

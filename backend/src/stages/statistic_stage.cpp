@@ -14,6 +14,9 @@ namespace {
 
 constexpr index_t cells_worth_a_call = 32;
 
+// A run of cells with fewer elements is copied together with the next ones.
+constexpr index_t elements_worth_a_run = 64;
+
 // Setting up a batch costs about as much as copying so many elements into a buffer. With more,
 // even a few columns are read where they lie.
 constexpr index_t elements_worth_a_batch = 256;
@@ -258,20 +261,22 @@ class statistic_stage final : public stage {
     const index_t between = cells.steps[cells.inner.axis];
     const bool by_columns = cells_.by_columns;
     const bool runs_are_even = cells.lengths != nullptr && !changes_length(cells.inner);
+    // Gives the accumulator `held` cells for each step on `runs`.
     const auto hand_over = [&](index_t first, const std::byte* from, index_t stride, index_t held,
-                               walk_axis runs, window_steps windows) {
+                               walk_axis runs = {}, window_steps windows = {}) {
+      const bool share_a_length = runs_are_even && held <= count;
       // The strips are made inside, since a copy of fresh ones would wait for their stores.
       work.call([=, &arithmetic = arithmetic_, lengths = cells.lengths,
-                 run_stride = cells.steps[runs.axis], is_even = runs_are_even && held <= count] {
+                 run_stride = cells.steps[runs.axis]] {
         for (index_t j = 0, at = first; j < runs.extent; ++j, at += held) {
-          const strips part{from + j * run_stride,
-                            stride,
-                            is_even ? lengths[at] : length,
-                            held,
-                            is_even || lengths == nullptr ? nullptr : lengths + at,
-                            windows};
-          by_columns&& part.length > 0 ? arithmetic.take_columns(states, at, part)
-                                       : arithmetic.take_rows(states, at, part);
+          const index_t most = share_a_length ? lengths[at] : length;
+          const index_t* const each = share_a_length || lengths == nullptr ? nullptr : lengths + at;
+          const strips part{from + j * run_stride, stride, most, held, each, windows};
+          if (by_columns && most > 0) {
+            arithmetic.take_columns(states, at, part);
+          } else {
+            arithmetic.take_rows(states, at, part);  // Only rows may be empty.
+          }
         }
       });
     };
@@ -279,7 +284,7 @@ class statistic_stage final : public stage {
     const index_t within = strides[inside.take_innermost().axis];
     const bool is_readable =
         by_columns ? between == size || count == 1 : within == size || length == 1;
-    const bool is_brief = 2 * count * length < elements_worth_a_call && cells.outer.extent > 1;
+    const bool is_brief = count * length < elements_worth_a_run && cells.outer.extent > 1;
     const bool is_plain = inside.rank() == 0 && is_readable;
     const window_steps windows =
         is_plain ? window_steps{} : as_windows(inside, strides, within, cells);
@@ -295,7 +300,7 @@ class statistic_stage final : public stage {
                     {inner, outer, cells.from + i * between + j * cells.steps[outer.axis],
                      cells.steps, nullptr});
         const index_t held = inner.extent * outer.extent;
-        hand_over(j * count + i, buffer(work), (by_columns ? held : length) * size, held, {}, {});
+        hand_over(j * count + i, buffer(work), (by_columns ? held : length) * size, held);
       }
     }
   }

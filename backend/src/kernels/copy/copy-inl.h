@@ -61,6 +61,7 @@ HWY_INLINE void copy_row(D d, T* to, const T* from, index_t count) {
   std::memcpy(&first, from, sizeof first);
   const auto repeated = hn::Set(d, first);
   if (last >= 0) {
+    // A narrower tag was chosen because the row is less than two of its vectors.
     const index_t end = std::same_as<D, hn::ScalableTag<T>> ? last : 1;
     for (index_t i = 0; i < end; i += lanes_of(d))
       hn::StoreU(Fill ? repeated : hn::LoadU(d, from + i), d, to + i);

@@ -12,7 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::HWY_NAMESPACE {
 
-/// The start of a block's first row. The tag must have a fixed number of lanes.
+/// The start of a block's first row.
 template <class D>
 HWY_INLINE hn::Vec<D> load_row(D d, const block& from) {
   using T = hn::TFromD<D>;
@@ -27,7 +27,7 @@ HWY_INLINE void store_row(hn::Vec<D> values, D d, const block& to) {
   store_apart(values, d, to.data, to.column_stride);
 }
 
-/// Transposes four vectors of four lanes.
+/// Transposes four vectors of four lanes. With `hn::`, the scalar target would not compile this.
 template <class D, class V>
 HWY_INLINE void transpose_square(D d, V& a, V& b, V& c, V& e) {
   if constexpr (sizeof(hn::TFromD<D>) == 4) {

@@ -87,14 +87,13 @@ class rule_accumulator : public accumulator {
     if (columns.windows.skips) return take_windows<2>(batch, first, columns);
     if (columns.windows.runs > 0) return take_windows<1>(batch, first, columns);
     const index_t lanes = lanes_of(D{});
-    const V zero = hn::Zero(D{});
     HWY_ALIGN lane a[batch_capacity];
     HWY_ALIGN lane b[batch_capacity];
     [[maybe_unused]] lane lengths[batch_capacity];
     column_band band{columns, counted(batch, first, columns), first, a, b};
     if (columns.lengths != nullptr) {
       if constexpr (std::same_as<lane, double>) {
-        band.lengths = band.states.count + first;
+        band.lengths = band.states.count + first;  // `counted` has just put them there.
       } else {
         for (index_t i = 0; i < columns.count; ++i)
           lengths[i] = static_cast<lane>(columns.lengths[i]);
@@ -107,12 +106,10 @@ class rule_accumulator : public accumulator {
       band.bottom = is_last ? length : band.top + band_rows;
       index_t column = 0;
       for (; columns.lengths == nullptr && column + 4 * lanes <= count; column += 4 * lanes)
-        take_band<true, 0, 1, 2, 3>(band, column, zero, zero, zero, zero, zero, zero, zero, zero,
-                                    zero, zero, zero, zero);
+        take_band<true, 0, 1, 2, 3>(band, column);
       for (; column + lanes < count; column += 4 * lanes)
-        take_band<false, 0, 1, 2, 3>(band, column, zero, zero, zero, zero, zero, zero, zero, zero,
-                                     zero, zero, zero, zero);
-      if (column < count) take_band<false, 0>(band, column, zero, zero, zero);
+        take_band<false, 0, 1, 2, 3>(band, column);
+      if (column < count) take_band<false, 0>(band, column);
     }
   }
 
@@ -171,9 +168,18 @@ class rule_accumulator : public accumulator {
 
   /// Takes a vector of columns for each `K`. Unless they are `Plain`, columns may have lengths, and
   /// a vector that would pass the last column ends with it. Only a lone one can be partial.
+  /// Columns that are taken twice give the same states twice.
   template <bool Plain, index_t... K>
-  static HWY_INLINE void take_band(const column_band& band, index_t column, vector<K>... a,
-                                   vector<K>... b, vector<K>... neutral) {
+  static HWY_INLINE void take_band(const column_band& band, index_t column) {
+    const V zero = hn::Zero(D{});
+    take_band_in<Plain, K...>(band, column, vector<K>(zero)..., vector<K>(zero)...,
+                              vector<K>(zero)...);
+  }
+
+  /// The running values are parameters, since scalable vectors cannot be held in an array.
+  template <bool Plain, index_t... K>
+  static HWY_INLINE void take_band_in(const column_band& band, index_t column, vector<K>... a,
+                                      vector<K>... b, vector<K>... neutral) {
     const D d;
     const index_t lanes = lanes_of(d), stride = band.all.stride;
     const index_t width = sizeof...(K) > 1 ? lanes : std::min(lanes, band.all.count);

@@ -49,7 +49,7 @@ HWY_INLINE void scan_columns(D d, const scan_block& part, index_t column, index_
 }
 
 /// Takes the first `columns` in any layout, a short vector of them at a time. `Along` says that the
-/// steps of `x` and `out` are contiguous, which spares short chains many branches.
+/// steps of `x` and `out` are contiguous and all in this band, which spares short chains much work.
 template <scan_rule Rule, class T, bool Along, class D>
 [[gnu::flatten]] HWY_NOINLINE void scan_apart(D d, const scan_block& given, index_t columns,
                                               index_t top, index_t bottom) {

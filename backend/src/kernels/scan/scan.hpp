@@ -24,7 +24,7 @@ struct scan_block {
   block out;
   index_t steps;
   index_t columns;
-  std::byte* totals;  ///< Eight bytes for each column, which carry it from one call to the next
+  std::byte* totals;  ///< Eight bytes for each column to start from, which the kernel may change
   bool exclusive;
   /// If there are several, each starts from `totals`, which stay as they are.
   scan_planes planes = {};
