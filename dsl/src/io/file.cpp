@@ -89,7 +89,7 @@ void mapped_file::evict(std::span<const std::byte> range) const {
   // all go, which is harmless as the mapping is never written.
   const index_t from = range.data() - mapping.data();
   const index_t first = std::max<index_t>(from / fault_bytes - 1, 0) * fault_bytes;
-  const index_t end = std::min(from + std::ssize(range) + fault_bytes, std::ssize(mapping));
+  const auto end = std::min<index_t>(from + std::ssize(range) + fault_bytes, std::ssize(mapping));
   ::madvise(const_cast<std::byte*>(mapping.data()) + first, static_cast<std::size_t>(end - first),
             MADV_DONTNEED);
 }
