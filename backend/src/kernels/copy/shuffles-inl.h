@@ -6,8 +6,7 @@
 #define WEFT_KERNELS_SHUFFLES_INL_H
 #endif
 
-#include "kernels/copy/copy.hpp"
-#include "kernels/partial-inl.h"
+#include "kernels/copy/squares-inl.h"
 
 #include <array>
 
@@ -67,22 +66,19 @@ HWY_INLINE void transpose_strip(D d, const block& to, const block& from) {
   using T = hn::TFromD<D>;
   constexpr index_t side = 16 / sizeof(T);
   const index_t stride = side * from.column_stride;
-  const auto a = load_pieces(d, from.at(0, 0).data, stride);
-  const auto b = load_pieces(d, from.at(0, 1).data, stride);
+  auto a = load_pieces(d, from.at(0, 0).data, stride);
+  auto b = load_pieces(d, from.at(0, 1).data, stride);
   if constexpr (side == 2) {
     hn::StoreU(hn::InterleaveLower(d, a, b), d, typed<T>(to.at(0, 0)));
     hn::StoreU(hn::InterleaveUpper(d, a, b), d, typed<T>(to.at(1, 0)));
   } else {
-    const auto c = load_pieces(d, from.at(0, 2).data, stride);
-    const auto e = load_pieces(d, from.at(0, 3).data, stride);
-    const auto ac_low = hn::InterleaveLower(d, a, c);
-    const auto be_low = hn::InterleaveLower(d, b, e);
-    const auto ac_high = hn::InterleaveUpper(d, a, c);
-    const auto be_high = hn::InterleaveUpper(d, b, e);
-    hn::StoreU(hn::InterleaveLower(d, ac_low, be_low), d, typed<T>(to.at(0, 0)));
-    hn::StoreU(hn::InterleaveUpper(d, ac_low, be_low), d, typed<T>(to.at(1, 0)));
-    hn::StoreU(hn::InterleaveLower(d, ac_high, be_high), d, typed<T>(to.at(2, 0)));
-    hn::StoreU(hn::InterleaveUpper(d, ac_high, be_high), d, typed<T>(to.at(3, 0)));
+    auto c = load_pieces(d, from.at(0, 2).data, stride);
+    auto e = load_pieces(d, from.at(0, 3).data, stride);
+    transpose_square(d, a, b, c, e);
+    hn::StoreU(a, d, typed<T>(to.at(0, 0)));
+    hn::StoreU(b, d, typed<T>(to.at(1, 0)));
+    hn::StoreU(c, d, typed<T>(to.at(2, 0)));
+    hn::StoreU(e, d, typed<T>(to.at(3, 0)));
   }
 }
 

@@ -27,7 +27,8 @@ HWY_INLINE void store_row(hn::Vec<D> values, D d, const block& to) {
   store_apart(values, d, to.data, to.column_stride);
 }
 
-/// Transposes four vectors of four lanes. With `hn::`, the scalar target would not compile this.
+/// Transposes four vectors of four lanes, or each 128 bits of longer ones with 4-byte lanes. With
+/// `hn::`, the scalar target would not compile this.
 template <class D, class V>
 HWY_INLINE void transpose_square(D d, V& a, V& b, V& c, V& e) {
   if constexpr (sizeof(hn::TFromD<D>) == 4) {

@@ -7,7 +7,7 @@
 #define WEFT_KERNELS_SELECT_INL_H
 #endif
 
-#include "kernels/partial-inl.h"
+#include "kernels/copy/squares-inl.h"
 #include "kernels/select/select.hpp"
 
 #include <cmath>
@@ -150,28 +150,18 @@ struct selector {
     }
   }
 
-  /// Writes a vector to one place in each of its rows.
-  template <class D>
-  static HWY_INLINE void write_across(D d, hn::Vec<D> x, const block& to) {
-    using lane = hn::TFromD<D>;
-    if (to.row_stride == sizeof(lane)) return hn::StoreU(x, d, typed<lane>(to));
-    HWY_ALIGN lane lanes[hn::MaxLanes(D{})];
-    hn::Store(x, d, lanes);
-    for (index_t row = 0; row < lanes_of(d); ++row) *typed<lane>(to.at(row, 0)) = lanes[row];
-  }
-
+  /// Widens them into the first row of `to`.
   template <class D>
   static HWY_INLINE void write_positions(D d, hn::Vec<D> positions, const block& to) {
     if constexpr (sizeof(rank_type) == sizeof(index_t)) {
-      write_across(d, positions, to);
+      store_row(positions, d, to);
     } else {
       constexpr std::size_t half = (hn::MaxLanes(D{}) + 1) / 2;
       const hn::CappedTag<index_t, half> wide;
       HWY_ALIGN rank_type narrow[hn::MaxLanes(D{})];
       hn::Store(positions, d, narrow);
-      for (index_t row = 0; row < lanes_of(d); row += lanes_of(wide))
-        write_across(wide, convert<index_t, rank_type>(wide, load(wide, narrow + row)),
-                     to.at(row, 0));
+      for (index_t i = 0; i < lanes_of(d); i += lanes_of(wide))
+        store_row(convert<index_t, rank_type>(wide, load(wide, narrow + i)), wide, to.at(0, i));
     }
   }
 
@@ -199,8 +189,8 @@ struct selector {
         values = hn::IfThenElse(hn::RebindMask(d, loses), values, x);
       }
       last = best, last_at = best_at;
-      write_across(d, values, wanted.values.at(row, place));
-      write_positions(whole, best_at, wanted.positions.at(row, place));
+      store_row(values, d, wanted.values.at(row, place).transposed());
+      write_positions(whole, best_at, wanted.positions.at(row, place).transposed());
     }
   }
 
