@@ -170,34 +170,63 @@ TEST_CASE("threads may be the first to read a mended tensor together") {
 }
 
 #ifdef __linux__
+struct resident_bytes {
+  long all;
+  long of_files;
+};
+
+resident_bytes resident() {
+  long mapped = 0, all = 0, of_files = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> all >> of_files;
+  return {all * ::sysconf(_SC_PAGESIZE), of_files * ::sysconf(_SC_PAGESIZE)};
+}
+
+std::string integers_entry(const std::string& name, long begin, long size) {
+  return entry(name, "I32", detail::text("[", size / 4, "]"),
+               detail::text("[", begin, ",", begin + size, "]"));
+}
+
 TEST_CASE("a tensor is resident once, from its first read until its last copy goes") {
   constexpr long size = 32 << 20, slack = size / 4;
   const std::size_t misalignment = GENERATE(0U, 2U);
   const scratch_directory directory;
-  const auto tensor_at = [](const std::string& name, long begin) {
-    return entry(name, "I32", detail::text("[", size / 4, "]"),
-                 detail::text("[", begin, ",", begin + size, "]"));
-  };
+  const std::string header =
+      object(integers_entry("a", 0, size) + "," + integers_entry("b", size, size));
   const std::string path =
-      directory.write("model", framed(object(tensor_at("a", 0) + "," + tensor_at("b", size)),
-                                      std::string(2 * size, '\1'), misalignment));
-  const auto resident = [] {
-    long mapped = 0, pages = 0;
-    std::ifstream("/proc/self/statm") >> mapped >> pages;
-    return pages * ::sysconf(_SC_PAGESIZE);
-  };
-  const long before = resident();
+      directory.write("model", framed(header, std::string(2 * size, '\1'), misalignment));
+  const long before = resident().all;
   registers map = load_safetensors(path);
-  CHECK(resident() - before < slack);
+  CHECK(resident().all - before < slack);
   for (const char* name : {"a", "b"}) {
     {
       const auto values = map.get<int, 1>(name);
       map = map.without(name);
       CHECK(std::count(values.data(), values.data() + size / 4, 0x01010101) == size / 4);
-      CHECK(std::abs(resident() - before - size) < slack);
+      CHECK(std::abs(resident().all - before - size) < slack);
     }
-    CHECK(resident() - before < slack);
+    CHECK(resident().all - before < slack);
   }
+}
+
+TEST_CASE("reading a small tensor leaves no pages of the dropped ones around it") {
+  constexpr long size = 80 << 10, count = 800;
+  const long step = GENERATE(1, 333, 799);  // In order, scattered, and backward
+  std::string members = integers_entry("0", 0, size);
+  for (long k = 1; k < count; ++k)
+    members += "," + integers_entry(std::to_string(k), k * size, size);
+  const scratch_directory directory;
+  const std::string path = directory.write("model", framed(object(members), ""));
+  // Written at once, the file could get huge pages, which leave whole or not at all.
+  for (long k = 0; k < count; ++k) std::ofstream(path, std::ios::app) << std::string(size, '\1');
+  registers map = load_safetensors(path);
+  const long before = resident().of_files;
+  for (long k = 1; k < count; ++k) {  // Tensor 0 stays, and with it the mapping.
+    const std::string name = std::to_string(k * step % count);
+    const auto values = map.get<int, 1>(name);
+    map = map.without(name);
+    REQUIRE(std::count(values.data(), values.data() + size / 4, 0x01010101) == size / 4);
+  }
+  CHECK(resident().of_files - before < count * size / 8);
 }
 #endif
 
