@@ -70,6 +70,16 @@ TEST_CASE("explaining allocates no scratch") {
   CHECK(heap.peak_bytes - before < 1L << 20);
 }
 
+TEST_CASE_METHOD(serial_executor, "preparing a long plan takes under 6 KiB for each op") {
+  const long ops = GENERATE(500, 700, 1000);
+  const tensor<float, 2> w({64, 64});
+  any_expression<float, 2> x = tensor<float, 2>({8, 64});
+  for (long layer = 0; layer < ops / 2; ++layer) x = relu(gemm2(x, w));
+  const long before = heap.peak_bytes = heap.live_bytes.load();
+  const auto prepared = prepare(x);
+  CHECK((heap.peak_bytes - before) / ops < 6 << 10);
+}
+
 TEST_CASE("a small elementwise evaluation allocates nothing") {
   const tensor<float, 2> x({2, 2}, {1, 2, 3, 4});
   const tensor<float, 1> bias({2}, {-5, 0});

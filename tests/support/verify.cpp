@@ -84,7 +84,7 @@ void check_passes(const schedule& plan) {
             "a pass keeps the order of its stages");
     for (const stage* member : each.stages) {
       require(std::cmp_equal(plan[*member].pass, number), "a stage knows its pass");
-      require(plan[*member].cuts.rank() == each.loops.rank(),
+      require(std::ssize(plan[*member].cuts) == each.loops.rank(),
               "every loop of a pass cuts every stage");
       require(plan[*member].early == plan.is_early(each), "a pass is early or it is not");
     }
@@ -119,7 +119,7 @@ void check_tiles(const schedule& plan) {
     for (int k = 0; k < each.loops.rank(); ++k) {
       require(each.loops[k].tile >= 1, "a tile is not empty");
       for (const stage* member : each.stages) {
-        const cut& at = plan[*member].cuts[k];
+        const cut& at = plan[*member].cuts.begin()[k];
         const bool is_whole = each.loops[k].tile >= each.loops[k].count || at.runs != turn::every;
         require(is_whole || each.loops[k].tile * at.unit % member->wishes.granule_on(at.axis) == 0,
                 "a tile holds whole granules");

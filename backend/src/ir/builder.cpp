@@ -39,7 +39,8 @@ builder::builder(std::pmr::memory_resource* arena, target_id target, purpose int
       use(intent),
       sinks(drafts_),
       stored(drafts_),
-      graph_(arena, target),
+      // An arena would keep every block that a long list has outgrown.
+      graph_(arena, intent == purpose::run_once ? arena : std::pmr::new_delete_resource(), target),
       stages_(drafts_),
       shareable_(drafts_),
       inputs_(drafts_),

@@ -32,12 +32,13 @@ struct value {
 };
 
 struct graph {
-  graph(std::pmr::memory_resource* arena, target_id instructions)
-      : target(instructions), values(arena), stages(arena), inputs(arena), owners(arena) {}
+  /// The lists that grow with each value take their memory from `lists`.
+  graph(std::pmr::memory_resource* arena, std::pmr::memory_resource* lists, target_id instructions)
+      : target(instructions), values(lists), stages(arena), inputs(lists), owners(lists) {}
 
   const value& operator[](value_id id) const { return values[static_cast<std::size_t>(id)]; }
   value_id value_count() const { return static_cast<value_id>(values.size()); }
-  std::pmr::memory_resource* arena() const { return values.get_allocator().resource(); }
+  std::pmr::memory_resource* arena() const { return stages.get_allocator().resource(); }
 
   /// Whether this stage writes a destination. Its first input is what it writes there.
   bool is_sink(const stage& each) const {

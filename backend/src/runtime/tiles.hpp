@@ -94,7 +94,7 @@ void tile_walker::for_each_task_at(const pass& of, const dims& position, const V
     aim(work, *each);
     bool is_due = true;
     for (int k = 0; k < of.loops.rank(); ++k) {
-      const cut& at = plan_[*each].cuts[k];
+      const cut& at = plan_[*each].cuts.begin()[k];
       if (at.runs != turn::every) {
         is_due = at.runs == turn::first ? position[k] == 0
                                         : position[k] + of.loops[k].tile >= of.loops[k].count;

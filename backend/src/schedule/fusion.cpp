@@ -119,7 +119,7 @@ class fuser {
   void adopt(int number, std::vector<const stage*> members, const loop_nest& nest) {
     for (std::size_t k = 0; k < members.size(); ++k) {
       plan_[*members[k]].pass = number;
-      plan_[*members[k]].cuts = nest.cuts[k];
+      plan_[*members[k]].cuts.assign(nest.cuts[k].begin(), nest.cuts[k].end());
     }
     const int first = members[0]->id;
     at(number) = {std::move(members), nest.loops, first};

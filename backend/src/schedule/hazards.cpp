@@ -15,7 +15,7 @@ struct write {
 /// Whether each tile reads, through `input`, only the elements that the same tile of `sink` writes.
 bool reads_own_tile(const schedule& plan, const stage& reader, const port& input,
                     const stage& sink) {
-  for (int k = 0; k < plan[sink].cuts.rank(); ++k) {
+  for (std::size_t k = 0; k < plan[sink].cuts.size(); ++k) {
     if (plan[sink].cuts[k].runs != turn::every) continue;
     const cut& at = plan[reader].cuts[k];
     const axis_map& map = input.map[at.axis];
@@ -43,7 +43,7 @@ bool reads_before(const schedule& plan, const stage& reader, const port& input, 
   }
   // Only in the sink's own pass do its cuts tell what a tile writes.
   if (reader.id > writer.id || plan[writer].pass != plan[sink].pass) return false;
-  return plan[sink].cuts.rank() == 0 || (coincide && reads_own_tile(plan, reader, input, sink));
+  return plan[sink].cuts.empty() || (coincide && reads_own_tile(plan, reader, input, sink));
 }
 
 bool is_read_before(const schedule& plan, value_id read, const write& change, bool coincide) {

@@ -263,10 +263,10 @@ void add_summed_loop(const graph& stages, std::span<const stage* const> members,
   }
 }
 
-dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
+dims tile_shape(dims shape, const port& through, std::span<const cut> cuts,
                 const per_axis<loop>& loops) {
   for (int k = 0; k < loops.rank(); ++k) {
-    const cut& at = cuts[k];
+    const cut& at = cuts.begin()[k];
     if (!through.splits(at.axis) && !through.slides(at.axis)) continue;
     const axis_map& map = through.map[at.axis];
     const halo by = through.slides(at.axis) ? through.halos[at.axis] : halo{map.step};

@@ -50,8 +50,7 @@ schedule::schedule(const graph& scheduled)
       passes(of->arena()),
       waves(of->arena()) {
   stages.reserve(of->stages.size());
-  while (stages.size() < of->stages.size())
-    stages.push_back({std::pmr::vector<limit>(of->arena())});
+  while (stages.size() < of->stages.size()) stages.emplace_back(of->arena());
   values.reserve(of->values.size());
   for (const value& each : of->values) {
     const place where = each.from == origin::computed ? place::buffer : place::external;

@@ -81,13 +81,15 @@ struct wave {
 
 /// What has been decided about a stage.
 struct stage_slot {
-  turn runs() const { return cuts.rank() == 0 ? turn::every : cuts.back().runs; }
+  explicit stage_slot(std::pmr::memory_resource* arena) : demands(arena), cuts(arena) {}
+
+  turn runs() const { return cuts.empty() ? turn::every : cuts.back().runs; }
 
   std::pmr::vector<limit> demands;  ///< Past these, nothing reads its outputs
   bool early = false;               ///< It is a check, or a check needs it
   bool idle = false;                ///< It is a copy that has nothing left to do
   int pass = 0;
-  per_axis<cut> cuts = {};  ///< For each loop of its pass
+  std::pmr::vector<cut> cuts;  ///< For each loop of its pass
   index_t memo_offset = 0;
   index_t packed_offset = 0;
 };

@@ -54,7 +54,7 @@ bool can_write_early(const schedule& plan, const stage& writer, value_id written
 bool tolerates_overlap(const schedule& plan, value_id input, value_id destination, bool coincide);
 
 /// The part of a value of this shape that one tile covers. (loop_nest.cpp)
-dims tile_shape(dims shape, const port& through, const per_axis<cut>& cuts,
+dims tile_shape(dims shape, const port& through, std::span<const cut> cuts,
                 const per_axis<loop>& loops);
 
 /// How many threads so much work keeps busy. (tiling.cpp)

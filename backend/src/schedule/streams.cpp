@@ -39,7 +39,7 @@ std::optional<stream> stream_of(const schedule& plan, const stage& owner, const 
   }
   stream found{&through, 0, {}, *stretch, through.element_bytes};
   for (const loop& along : plan.pass_of(owner).loops) {
-    const cut& at = plan[owner].cuts[found.steps.rank()];
+    const cut& at = plan[owner].cuts.begin()[found.steps.rank()];
     if (through.splits(at.axis) || through.slides(at.axis) || along.tile == along.count) {
       if (found.bytes < *stretch && along.tile < along.count) return std::nullopt;
       found.steps.push_back(at.unit / through.map[at.axis].divisor * strides[at.axis]);

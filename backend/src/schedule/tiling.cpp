@@ -63,7 +63,7 @@ void share_among(per_axis<loop>& loops, index_t threads, double cycles) {
 /// The loops of a pass, with their tiles sized.
 per_axis<loop> tiled_loops(const schedule& plan, const pass& tiled, const options& settings) {
   loop_nest nest{tiled.loops, {}};
-  for (const stage* each : tiled.stages) nest.cuts.push_back(plan[*each].cuts);
+  for (const stage* each : tiled.stages) nest.cuts.emplace_back(plan[*each].cuts);
   const auto measure = [&] { return tile_footprint(plan, tiled.stages, nest); };
 
   const bool forced = settings.tile_bytes > 0;

@@ -22,7 +22,7 @@ product_stage::product_stage(std::pmr::memory_resource* arena, const operand& a,
                              std::span<const limit> padding, const product_terms& what)
     : stage(arena, "gemm2", a.shape), terms(what), m_(domain.rank() - 3), n_(m_ + 1), k_(m_ + 2) {
   kind = role::product;
-  inputs.reserve(2);
+  inputs.reserve(2 + padding.size());
   inputs.emplace_back(a);
   inputs.emplace_back(b);
   per_axis<axis_map>& map = outputs.emplace_back().map;

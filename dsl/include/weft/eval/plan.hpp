@@ -66,11 +66,17 @@ namespace detail {
 inline namespace WEFT_BUILD {
 
 template <class... Sinks>
-plan plan_sinks(const options& settings, purpose use, const Sinks&... sinks) {
+std::string printed_sources(const Sinks&... sinks) {
   outline drawn;
   (for_each_sink(sinks, [&](const auto& each) { sketch_root(drawn, each.source()); }), ...);
+  return drawn.to_text();
+}
+
+template <class... Sinks>
+plan plan_sinks(const options& settings, purpose use, const Sinks&... sinks) {
+  std::string tree = printed_sources(sinks...);
   const auto source = [&](builder& into) { lower_sinks(into, sinks...); };
-  return {make_plan(settings, use, source), drawn.to_text()};
+  return {make_plan(settings, use, source), std::move(tree)};
 }
 
 }  // namespace WEFT_BUILD
