@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include <chrono>
+#include <cstdlib>
 #include <fstream>
 #include <map>
 
@@ -15,9 +16,13 @@ namespace {
 
 using weft::index_t;
 
-/// A long prompt is read in pieces, which keeps its activations small beside the weights. Weights
-/// of 4 bits are so small that the program and its plan already add a fifth.
-constexpr index_t tokens_at_once(int bits) { return bits > 4 ? index_t{32} * bits : 32; }
+/// A long prompt is read in pieces, which keeps its activations small beside the weights and the
+/// cache. Weights of 4 bits are so small that it takes a long cache to leave room for a large
+/// piece.
+index_t tokens_at_once(const decoder::settings& setup) {
+  const index_t most = index_t{32} * setup.bits;
+  return setup.bits > 4 ? most : std::clamp<index_t>(setup.capacity / 128 * 32, 32, most);
+}
 
 struct request {
   std::string weights, logits_out, dot_out;
@@ -37,7 +42,7 @@ double speed_of(const auto& work) {
 
 index_t read_prompt(decoder::model& model, const request& asked) {
   const index_t length = std::ssize(asked.prompt), vocabulary = model.embeddings.shape()[1];
-  const index_t piece = tokens_at_once(asked.setup.bits);
+  const index_t piece = tokens_at_once(asked.setup);
   const bool keeps_logits = !asked.logits_out.empty();
   weft::tensor<float, 2> all({keeps_logits ? length : 0, vocabulary});
   for (index_t done = 0; done < length;) {
@@ -132,6 +137,8 @@ void add_flags(CLI::App& app, request& asked) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // hwloc would load its plugins for displays and XML, which take 2 MB and which weft never uses.
+  setenv("HWLOC_PLUGINS_PATH", "", 0);
   if (argc == 1) return example::exit_status(decoder::self_check);
   CLI::App app(
       "Prints the ids that follow a prompt, one on each line. With no flags, checks itself.");
