@@ -17,8 +17,7 @@ namespace {
 using weft::index_t;
 
 /// A long prompt is read in pieces, which keeps its activations small beside the weights and the
-/// cache. Weights of 4 bits are so small that it takes a long cache to leave room for a large
-/// piece.
+/// cache. In 4 bits, only a long cache leaves room for a large piece.
 index_t tokens_at_once(const decoder::settings& setup) {
   const index_t most = index_t{32} * setup.bits;
   return setup.bits > 4 ? most : std::clamp<index_t>(setup.capacity / 128 * 32, 32, most);
