@@ -71,7 +71,7 @@ TEST_CASE("explaining allocates no scratch") {
 }
 
 TEST_CASE_METHOD(serial_executor, "preparing a long plan takes under 6 KiB for each op") {
-  const long ops = GENERATE(500, 700, 1000);
+  const long ops = GENERATE(500, 1000, 2000);
   const tensor<float, 2> w({64, 64});
   any_expression<float, 2> x = tensor<float, 2>({8, 64});
   for (long layer = 0; layer < ops / 2; ++layer) x = relu(gemm2(x, w));

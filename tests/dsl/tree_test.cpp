@@ -194,6 +194,12 @@ TEST_CASE("a deep model's report leads with a summary, and shows each repeated p
   CHECK(occurrences(to_dot(report), "dashed") >= 1);
 }
 
+TEST_CASE("the lines of a deep chain stay short, and give their depth") {
+  any_expression h = tensor<float, 1>({4});
+  for (int step = 0; step < 100; ++step) h = exp(h);
+  CHECK(explain(h).tree.ends_with("\n" + std::string(48, ' ') + "(100) tensor: float[4]\n"));
+}
+
 TEST_CASE("to_dot boxes the nodes of each pass") {
   const std::string fused = weft::to_dot(main_pipeline());
   INFO(fused);

@@ -11,6 +11,14 @@ namespace {
 // A repeated part of fewer lines is quicker to read than a reference to it.
 constexpr std::size_t least_folded_lines = 5;
 
+// Deeper lines give their depth as a number, or the text of a chain would grow with its square.
+constexpr std::size_t most_indented_depth = 24;
+
+std::string indentation(std::size_t depth) {
+  return std::string(2 * std::min(depth, most_indented_depth), ' ') +
+         (depth > most_indented_depth ? text("(", depth, ") ") : "");
+}
+
 /// Prints a tree. A part reaches down to leaves and to shared nodes; one that has the form of an
 /// earlier part takes a line, under which come only those parts that are new.
 class printer {
@@ -63,7 +71,7 @@ class printer {
   void print(int number, std::size_t depth) {
     const outline::entry& each = entry(number);
     part& own = at(number);
-    out_ += std::string(2 * depth, ' ') + each.name;
+    out_ += indentation(depth) + each.name;
     if (own.label > 0) return void(out_ += text(" #", own.label, ", as above\n"));
     if (own.uses > 1) out_ += text(" #", own.label = ++labels_);
     if (!each.parameters.empty()) out_ += text(" {", each.parameters, "}");
