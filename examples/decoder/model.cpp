@@ -59,13 +59,13 @@ struct forward {
 };
 
 /// One of the best tokens, each as likely as its softmax: with Gumbel's noise added, it is the
-/// best.
-auto sample(const activations& logits, const settings& setup, const tensor<index_t, 0>& position) {
+/// best. The noise depends on the seed and on the token's position alone.
+auto sample(const activations& logits, const settings& setup, const auto& position) {
   const auto [values, tokens] = top_k(reshape(logits, {-1}), setup.top_k);
   const auto key = position + (index_t{setup.seed} << 31);
   const auto noise = -log(-log(random_uniform<float>({setup.top_k}, key)));
   // Not a gather, whose index would have to be checked before the caches could be written.
-  const auto is_chosen = iota<index_t>(setup.top_k) == argmax(values / setup.temperature + noise);
+  const auto is_chosen = iota<int>(setup.top_k) == argmax(values / setup.temperature + noise);
   return reshape(sum(tokens * is_chosen), {1});
 }
 
@@ -96,9 +96,9 @@ plan model::prepare(const options& options, const tensor<index_t, 1>& ids,
   };
   const activations scores =
       pass.project(pass.normalize(last(x, logits.shape()[0]), final_scale), embeddings);
+  const auto end = position + tokens;
   return weft::prepare(options, pass.cache_writes, into(logits, scores),
-                       into(next, sample(last(scores, 1), setup, position)),
-                       into(position, position + tokens));
+                       into(next, sample(last(scores, 1), setup, end)), into(position, end));
 }
 
 model::model(registers checkpoint, const settings& chosen)

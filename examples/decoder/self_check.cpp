@@ -151,6 +151,18 @@ void check(const std::string& what, const weft::registers& weights, const settin
           "attention works only on the live part of the cache");
 }
 
+/// The token that is sampled after a prompt that is read in pieces of this length.
+index_t sampled_after(const weft::registers& weights, std::uint32_t seed, index_t piece) {
+  model lazy(weights, {.head_width = head_width, .top_k = 20, .temperature = 100, .seed = seed});
+  weft::tensor<float, 2> logits({1, vocabulary});
+  for (index_t done = 0; done < prompt_tokens; done += piece) {
+    const weft::tensor<index_t, 1> ids =
+        weft::iota<index_t>(std::min(piece, prompt_tokens - done)) + done;
+    lazy.prepare({}, ids, logits).run();
+  }
+  return lazy.next(0);
+}
+
 }  // namespace
 
 void self_check() {
@@ -158,6 +170,10 @@ void self_check() {
   check("logits", weights, {.head_width = head_width}, 1e-4);
   check("logits in 8 bits", weights,
         {.head_width = head_width, .bits = 8, .precision = weft::precision::int8, .top_k = 5}, 0.1);
+  for (const std::uint32_t seed : {1U, 2U, 3U}) {
+    require(sampled_after(weights, seed, 4) == sampled_after(weights, seed, prompt_tokens),
+            "how the prompt is cut does not change the answer");
+  }
 }
 
 }  // namespace decoder
