@@ -12,12 +12,16 @@
 #include <fstream>
 #include <map>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace {
 
 using weft::index_t;
 
 /// A long prompt is read in pieces, which keeps its activations small beside the weights and the
-/// cache. In 4 bits, only a long cache leaves room for a large piece.
+/// cache. In 4 bits there is room for a quarter of the cache's tokens, in steps of 32.
 index_t tokens_at_once(const decoder::settings& setup) {
   const index_t most = index_t{32} * setup.bits;
   return setup.bits > 4 ? most : std::clamp<index_t>(setup.capacity / 128 * 32, 32, most);
@@ -88,6 +92,10 @@ void continue_prompt(request asked) {
     throw std::invalid_argument("--temperature and --rope-theta must be numbers");
   asked.setup.capacity = std::ssize(asked.prompt) + asked.tokens + 1;
   decoder::model model(weft::load_safetensors(asked.weights), asked.setup);
+#ifdef __GLIBC__
+  // The large blocks of one plan go back to the system, and leave no holes that the next outgrows.
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);
+#endif
   const double reading = speed_of([&] { return read_prompt(model, asked); });
   weft::tensor<float, 2> logits({1, model.embeddings.shape()[1]});
   const weft::plan step = model.prepare(asked.options, model.next, logits);
@@ -112,7 +120,8 @@ void add_flags(CLI::App& app, request& asked) {
   app.add_option("--prompt", asked.prompt, "token ids, separated by commas")
       ->delimiter(',')
       ->required();
-  app.add_option("--tokens", asked.tokens, "the most tokens to add")->check(CLI::Range(0, 1 << 20));
+  app.add_option("--tokens", asked.tokens, "the most tokens to add; the cache has room for all")
+      ->check(CLI::Range(0, 1 << 20));
   app.add_option("--stop", asked.stop, "the id that ends the answer");
   app.add_option("--bits", setup.bits, "of each weight")->check(CLI::IsMember({16, 8, 4}));
   app.add_option("--precision", setup.precision, "of the products")

@@ -194,7 +194,7 @@ TEST_CASE("a tensor is resident once, from its first read until its last copy go
       object(integers_entry("a", 0, size) + "," + integers_entry("b", size, size));
   const std::string path =
       directory.write("model", framed(header, std::string(2 * size, '\1'), misalignment));
-  const long before = resident().all;
+  const auto [before, files_before] = resident();
   registers map = load_safetensors(path);
   CHECK(resident().all - before < slack);
   for (const char* name : {"a", "b"}) {
@@ -203,6 +203,7 @@ TEST_CASE("a tensor is resident once, from its first read until its last copy go
       map = map.without(name);
       CHECK(std::count(values.data(), values.data() + size / 4, 0x01010101) == size / 4);
       CHECK(std::abs(resident().all - before - size) < slack);
+      CHECK((resident().of_files - files_before > size - slack) == (misalignment == 0));
     }
     CHECK(resident().all - before < slack);
   }

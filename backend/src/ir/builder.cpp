@@ -39,7 +39,7 @@ builder::builder(std::pmr::memory_resource* arena, target_id target, purpose int
       use(intent),
       sinks(drafts_),
       stored(drafts_),
-      // An arena would keep every block that a long list has outgrown.
+      // An arena keeps every block that a list outgrows, which only a passing graph can afford.
       graph_(arena, intent == purpose::run_once ? arena : std::pmr::new_delete_resource(), target),
       stages_(drafts_),
       shareable_(drafts_),

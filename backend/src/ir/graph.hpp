@@ -32,7 +32,7 @@ struct value {
 };
 
 struct graph {
-  /// The lists that grow with each value take their memory from `lists`.
+  /// Lists that grow take their memory from `lists`. `stages` is filled once, and is in the arena.
   graph(std::pmr::memory_resource* arena, std::pmr::memory_resource* lists, target_id instructions)
       : target(instructions), values(lists), stages(arena), inputs(lists), owners(lists) {}
 
