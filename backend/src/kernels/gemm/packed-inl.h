@@ -91,9 +91,11 @@ constexpr auto strips_function(std::index_sequence<I...>) {
 
 template <weight_format Format, std::size_t Rows>
 void multiply_rows(const gemm_block<float>& block, index_t row, const panel_part& b) {
-  // One row takes a whole panel if eight vectors hold it, and so reads memory in order.
+  // One row takes a whole panel if eight vectors hold it, and so reads memory in order. But AVX2
+  // takes longer to widen 4 bits than to read them, and needs its registers for that.
+  constexpr bool needs_registers = HWY_TARGET == HWY_AVX2 && Format == weight_format::int4;
   constexpr bool is_wide =
-      Rows == 1 && hn::MaxLanes(hn::ScalableTag<float>{}) * 8 <= packed_columns;
+      Rows == 1 && !needs_registers && hn::MaxLanes(hn::ScalableTag<float>{}) * 8 <= packed_columns;
   constexpr std::size_t vectors = is_wide ? 8 : Rows < 4 ? 4 : tile_vectors;
   const index_t done = strips_function<Format, vectors>(std::make_index_sequence<Rows * vectors>{})(
       block, row, b, 0);
