@@ -106,12 +106,12 @@ struct byte_tile {
     const index_t a_stride = all.count * all.length;
     const std::byte* row = at.row;
     for (const std::int8_t* const end = a + count; a < end; a += words.terms, row += row_bytes) {
-      rows < 3 ? fetch_ahead_of<width * words.bytes>(row) : ahead.fetch();
+      rows < 3 ? fetch_ahead_of<Format, width>(row) : ahead.fetch();
       add_quad<0>(a, a_stride, row, sums...);
       if constexpr (words.terms == 8) add_quad<1>(a, a_stride, row, sums...);
     }
 
-    if constexpr (rows < 3) fetch_ahead_of<width * words.bytes>(at.scales);
+    if constexpr (rows < 3) fetch_ahead_of<Format, width>(at.scales);
     const float_lanes of_columns[] = {
         scales_at<Format>(d, at.scales + column_of<I> * words.bytes, columns - column_of<I>)...};
     const float_lanes of_rows[] = {hn::Set(d, own[row_of<I> * all.count].scale)...};

@@ -43,7 +43,7 @@ struct widening_tile {
   static HWY_INLINE void add_word(std::integer_sequence<int, Term...>, const float* a,
                                   index_t a_stride, const std::byte* row, const std::byte* scales,
                                   index_t columns, sum<I>&... sums) {
-    fetch_ahead_of<Vectors * index_t{hn::MaxLanes(D{})} * words.bytes>(row);
+    fetch_ahead_of<Format, Vectors * index_t{hn::MaxLanes(D{})}>(row);
     (add_term(a + Term, a_stride, row, Term, scales, columns, sums...), ...);
   }
 
@@ -58,7 +58,7 @@ struct widening_tile {
         count = 1;
         continue;
       }
-      if constexpr (words.is_quantized()) fetch_ahead_of<packed_columns * words.bytes>(at.scales);
+      if constexpr (words.is_quantized()) fetch_ahead_of<Format, packed_columns>(at.scales);
       const std::byte* row = at.row;
       for (const float* const end = a + count; a < end; a += words.terms, row += row_bytes)
         add_word(std::make_integer_sequence<int, words.terms>{}, a, a_stride, row, at.scales,

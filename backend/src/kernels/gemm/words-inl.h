@@ -200,10 +200,13 @@ bool encode(const panel_part& to, const block& from) {
 
 /// Asks for the row of a panel that lies some way ahead. Memory is slower than any kernel of few
 /// rows, and the hardware's own prefetcher stops at each page.
-template <index_t Bytes>
+template <weight_format Format, index_t Columns>
 HWY_INLINE void fetch_ahead_of(const std::byte* row) {
-  constexpr index_t distance = 4096;
-  for (index_t line = 0; line < Bytes; line += 64) __builtin_prefetch(row + distance + line, 0, 2);
+  constexpr word_layout words = words_of(Format);
+  // Where memory is the limit, Zen 3 reads a quarter faster with the shorter distance.
+  constexpr index_t distance = HWY_TARGET == HWY_AVX2 && !words.is_quantized() ? 1536 : 4096;
+  for (index_t line = 0; line < Columns * words.bytes; line += 64)
+    __builtin_prefetch(row + distance + line, 0, 2);
 }
 
 }  // namespace weft::detail::HWY_NAMESPACE
